@@ -1,0 +1,25 @@
+"""The errors that nbpipes raises outside a running task."""
+
+from difflib import get_close_matches
+from collections.abc import Iterable
+
+from .model import Problem
+from .runtime.errors import NbpipesError
+
+
+class Refused(NbpipesError):
+    """The input has problems, and nothing was done."""
+
+    def __init__(self, *problems: Problem) -> None:
+        super().__init__("\n".join(map(str, problems)))
+        self.problems = problems
+
+
+class RunFailed(NbpipesError):
+    """A run failed, or its results differ from the notebook's."""
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest choice, or "" when none is near."""
+    nearest = get_close_matches(word, list(choices), n=1)
+    return f"Did you mean {nearest[0]}?" if nearest else ""

@@ -1,0 +1,272 @@
+"""The one plain model of a pipeline. It knows neither IPython nor Airflow.
+
+`reading` turns a `Notebook` into a `Pipeline`, and `analysis` turns that into a `Plan`.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Literal
+
+TaskKind = Literal["cell", "operator", "call", "file"]
+BlockRole = Literal["code", "params", "setup", "skip"]
+EdgeKind = Literal["known", "after", "cautious"]
+
+
+@dataclass(frozen=True)
+class Cell:
+    id: str
+    number: int  # from 1, among cells of every kind
+    kind: Literal["code", "markdown", "raw"]
+    source: str
+    tags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Notebook:
+    path: Path
+    cells: tuple[Cell, ...]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Something wrong with the input. An error refuses the command; a note only informs."""
+
+    code: str
+    cause: str
+    fix: str
+    cell: Cell | None = None
+    line: int | None = None  # from 1, as the user sees the cell
+    task: str | None = None
+    severity: Literal["error", "note"] = "error"
+
+    @property
+    def place(self) -> str:
+        parts = (
+            self.cell and f"cell {self.cell.number}",
+            self.line and f"line {self.line}",
+            self.task and f"task {self.task}",
+        )
+        return ", ".join(part for part in parts if part)
+
+    def __str__(self) -> str:
+        return f"{self.place}{': ' if self.place else ''}{self.cause}\n  Fix: {self.fix}"
+
+
+@dataclass(frozen=True)
+class Block:
+    """The code of one cell, or of a run of its statements.
+
+    `source` is IPython source that runs without nbpipes: our magics have become comments.
+    Its first line is line `first_line` of the cell.
+    """
+
+    cell: Cell
+    source: str
+    count: int  # the cell's execution count under Run All
+    role: BlockRole = "code"
+    first_line: int = 1
+
+
+@dataclass(frozen=True)
+class TaskOptions:
+    """A task's options, or with `Settings.defaults` those of every task. None means unset."""
+
+    after: tuple[str, ...] = ()
+    independent: bool = False
+    retries: int | None = None
+    retry_delay: timedelta | None = None
+    timeout: timedelta | None = None
+    pool: str | None = None
+    queue: str | None = None
+    trigger_rule: str | None = None
+    group: str | None = None
+    map: tuple[str, str] | None = None  # the item's name, and the expression that lists items
+    when: str | None = None
+    outlets: tuple[str, ...] = ()
+    changes: tuple[str, ...] = ()
+    kernel: str | None = None
+    python: str | None = None
+    requirements: tuple[str, ...] = ()
+    image: str | None = None
+    cpu: str | None = None
+    memory: str | None = None
+    gpu: int | None = None
+    arguments: tuple[tuple[str, object], ...] = ()  # --arg KEY=VALUE, as literals
+    result: str | None = None
+    sample: str | None = None  # the source of a literal
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What `%pipeline` says."""
+
+    dag_id: str
+    description: str | None = None
+    owner: str | None = None
+    tags: tuple[str, ...] = ()
+    schedule: str | timedelta | None = None  # a cron string, a preset or an interval
+    start_date: datetime | None = None  # naive, in `timezone`
+    end_date: datetime | None = None
+    timezone: str = "UTC"
+    catchup: bool = False
+    max_active_runs: int | None = None
+    on_assets: tuple[tuple[str, ...], ...] = ()  # all of the groups, any one URI in each
+    include: tuple[str, ...] = ()
+    workdir: str | None = None
+    store: str | None = None
+    store_connection: str | None = None
+    keep_runs: int | None = None  # successful runs whose intermediate values stay in the store
+    email_on_failure: tuple[str, ...] = ()
+    on_failure: str | None = None  # the name of a notebook function
+    defaults: TaskOptions = TaskOptions()
+    cell: Cell | None = None
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A literal assignment in a parameters cell."""
+
+    name: str
+    default: object
+    description: str | None  # the comment on its line
+    block: Block
+    span: tuple[int, int]  # where the value stands in `block.source`, in characters
+
+
+@dataclass(frozen=True)
+class OperatorParameter:
+    name: str
+    required: bool
+    annotation: str | None = None
+    default: str | None = None  # source text, to show and never to write into a DAG
+    description: str = ""
+
+
+@dataclass(frozen=True)
+class OperatorSpec:
+    """An operator class as a catalog describes it."""
+
+    path: str
+    catalog: str
+    categories: tuple[str, ...]
+    description: str
+    parameters: tuple[OperatorParameter, ...]
+    template_fields: tuple[str, ...] = ()
+    template_extensions: tuple[str, ...] = ()
+    color: str | None = None
+    sensor: bool = False
+    abstract: bool = False
+    deprecated: bool = False
+    distribution: str | None = None  # what a worker installs to get it
+    missing_bases: tuple[str, ...] = ()  # bases that no catalog holds: more arguments may exist
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition(".")[2]
+
+
+@dataclass(frozen=True)
+class Argument:
+    """One `name = value` statement of an operator cell."""
+
+    name: str
+    source: str
+    line: int
+    # Set by analysis. "static" is written into the DAG as it stands, "function" names a notebook
+    # function, and "computed" is evaluated on the worker from parameters and upstream variables.
+    kind: Literal["static", "function", "computed"] = "static"
+
+
+@dataclass(frozen=True)
+class OperatorUse:
+    name: str  # as the cell spells it
+    arguments: tuple[Argument, ...]
+    spec: OperatorSpec | None = None  # set by analysis
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    kind: TaskKind
+    cell: Cell  # where it starts
+    blocks: tuple[Block, ...]  # what it runs as Python; for an operator, its computed arguments
+    options: TaskOptions = TaskOptions()
+    doc: str = ""
+    operator: OperatorUse | None = None
+
+    @property
+    def id(self) -> str:
+        """The Airflow task id."""
+        return f"{self.options.group}.{self.name}" if self.options.group else self.name
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    notebook: Notebook
+    settings: Settings
+    parameters: tuple[Parameter, ...]
+    # In notebook order. Blocks of no task are the cells above the first task, and parameter,
+    # setup and skipped cells wherever they stand.
+    parts: tuple[Task | Block, ...]
+    problems: tuple[Problem, ...] = ()
+
+
+@dataclass(frozen=True)
+class Edge:
+    upstream: str
+    downstream: str
+    kind: EdgeKind  # the strongest of its reasons
+    reasons: tuple[str, ...]
+    variables: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Replay:
+    """A setup or literal parameters cell below the first task, run again where it is needed."""
+
+    block: Block
+    position: int  # how many tasks stand above it
+    takes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class PlannedTask:
+    task: Task
+    upstream: tuple[str, ...]  # ids of the tasks directly before it
+    takes: tuple[str, ...] = ()  # names from above that it reads
+    may_take: tuple[str, ...] = ()  # names that text, `eval` or a held function may reach
+    binds: tuple[str, ...] = ()  # names that it may bind or delete
+    changes: tuple[str, ...] = ()  # names whose values it may change in place
+    gives: tuple[str, ...] = ()  # those of both kinds that a later task takes or may take
+    replays: tuple[Replay, ...] = ()  # in notebook order, those that these need included
+    settings: tuple[Block, ...] = ()  # imports for effect and magics of earlier tasks, run again
+    reads_outside: bool = False  # may read a database, the network, the clock or a shell
+    writes_outside: bool = False
+    can_stop: bool = False
+
+    @property
+    def id(self) -> str:
+        return self.task.id
+
+
+@dataclass(frozen=True)
+class Plan:
+    pipeline: Pipeline
+    prelude: tuple[Block, ...]  # cells that every task runs first; none if there is a setup task
+    tasks: tuple[PlannedTask, ...]  # in notebook order
+    edges: tuple[Edge, ...]  # one for each `upstream` entry
+    problems: tuple[Problem, ...] = ()  # those of reading too
+    modules: tuple[str, ...] = ()  # the dotted name of everything that the notebook imports
+    # What is copied: paths relative to the notebook's folder, which may start with "..".
+    files: Mapping[str, Path] = field(default_factory=dict)
+    folders: tuple[str, ...] = ()  # existing relative folders that the notebook writes into
+
+    @property
+    def settings(self) -> Settings:
+        return self.pipeline.settings
+
+    @property
+    def errors(self) -> tuple[Problem, ...]:
+        return tuple(problem for problem in self.problems if problem.severity == "error")
