@@ -1,0 +1,73 @@
+"""Parsing a command's arguments, alike for the command line and for its magic."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from ..errors import Refused, did_you_mean
+from ..model import Problem
+from .base import Command, Option, magic_name
+
+JSON = Option("--json", action="store_true", help="Print one JSON document and nothing else.")
+
+
+class CommandParser(argparse.ArgumentParser):
+    """Refuses bad arguments with problems, where argparse would print one and exit."""
+
+    def __init__(self, command: Command, *, as_magic: bool = False) -> None:
+        super().__init__(
+            prog=f"%{magic_name(command.name)}" if as_magic else f"nbpipes {command.name}",
+            description=f"{command.summary} {command.details}".strip().replace("%", "%%"),
+            allow_abbrev=False,
+        )
+        self._flags: list[str] = []
+        if command.takes_notebook:
+            self._add(_notebook_argument(optional=as_magic))
+        for option in (*command.options, JSON):
+            self._add(option)
+
+    def _add(self, option: Option) -> None:
+        action = self.add_argument(
+            *option.flags, help=option.help.replace("%", "%%"), **option.settings
+        )
+        self._flags += action.option_strings
+
+    def read(self, words: Sequence[str]) -> argparse.Namespace:
+        options, extra = self.parse_known_intermixed_args(words)
+        if extra:
+            # A stray word beside an unknown option is most likely that option's value.
+            unknown = [word.partition("=")[0] for word in extra if word.startswith("-")]
+            if not unknown:
+                self.error(f"unexpected argument {extra[0]!r}")
+            raise Refused(*map(self._unknown_option, unknown))
+        return options
+
+    def error(self, message: str) -> NoReturn:
+        raise Refused(Problem("bad-argument", f"{self.prog}: {message}.", self._see_help))
+
+    def _unknown_option(self, flag: str) -> Problem:
+        fix = did_you_mean(flag, self._flags) or self._see_help
+        return Problem("unknown-option", f"{self.prog} has no option {flag}.", fix)
+
+    @property
+    def _see_help(self) -> str:
+        return f"See `{self.prog} --help`."
+
+
+def _notebook_argument(*, optional: bool) -> Option:
+    return Option(
+        "notebook",
+        metavar="NOTEBOOK",
+        type=user_path,
+        nargs="?" if optional else None,
+        help="The notebook's file." + (" The default is the open notebook." if optional else ""),
+    )
+
+
+def user_path(text: str) -> Path:
+    """A path as typed. A magic's line passes through no shell that would expand `~`."""
+    try:
+        return Path(text).expanduser()
+    except RuntimeError:
+        return Path(text)

@@ -1,0 +1,137 @@
+"""A command is defined once, here, and offered by the terminal and by the notebook.
+
+Each module `commands/<name>.py` has a `COMMAND`. Its `work` takes a `Request`, talks to the user
+only through `request.face`, and returns a `Result` or raises `Refused`.
+"""
+
+import argparse
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..model import Plan, Problem
+from .planning import accepted, plan_notebook
+
+if TYPE_CHECKING:
+    from ..runner.report import RunReport
+
+# The summaries stand here so that listing the commands imports none of them.
+SUMMARIES = {
+    "check": "List the notebook's problems, its tasks and the reason for each edge.",
+    "graph": "Draw the pipeline.",
+    "run": "Run the pipeline on this machine.",
+    "verify": "Run the notebook top to bottom and as a pipeline, and compare the outputs.",
+    "split": "Add task magics to an ordinary notebook.",
+    "export": "Write the pipeline as a folder for Airflow's DAGs folder.",
+    "catalog": "Add, list, remove or refresh operator catalogs.",
+    "operators": "Search the catalogs, or show one operator's arguments.",
+    "deploy": "Put the export on a DAGs folder, a git repository or an object store.",
+    "runs": "Show past runs, local or Airflow's, with their logs and executed notebooks.",
+    "debug": "Load a task's inputs and parameters from a past run.",
+}
+
+
+class Option:
+    """An option or a positional argument, in the words of `ArgumentParser.add_argument`.
+
+    A `type` refuses a value by raising `argparse.ArgumentTypeError`.
+    """
+
+    def __init__(self, *flags: str, help: str, **settings: Any) -> None:
+        self.flags = flags
+        self.help = help
+        self.settings = settings
+
+
+class Result(ABC):
+    """What a command found or did, in a form for each face."""
+
+    @abstractmethod
+    def json(self) -> object:
+        """The document that `--json` prints. Paths and dates in it are written as text."""
+
+    @abstractmethod
+    def text(self) -> str:
+        """Plain text, for a terminal."""
+
+    def displays(self) -> Sequence[object]:
+        """What a notebook passes to `display`, one by one. With none, it prints `text`."""
+        return ()
+
+    @property
+    def failure(self) -> str | None:
+        """Why the work failed. It means exit status 1, and an error in a notebook."""
+        return None
+
+    @property
+    def errors(self) -> Sequence[Problem]:
+        """Errors that the result itself shows. They mean exit status 2, as a refusal does."""
+        return ()
+
+
+class Face:
+    """How work in progress reaches the user. This one, for Python callers, is silent."""
+
+    # The variables of the live kernel, in a notebook.
+    namespace: dict[str, Any] | None = None
+
+    def say(self, message: str) -> None:
+        """Show a line now. In a terminal it goes to stderr."""
+
+    def confirm(self, question: str) -> bool:
+        """Ask for a yes or a no. Where nobody can answer, it is no."""
+        return False
+
+    @contextmanager
+    def progress(self, label: str) -> Iterator[Callable[[int, int | None], None]]:
+        """Show a bar. Call what it yields with the amount done and the total, if known."""
+        yield lambda done, total: None
+
+    @contextmanager
+    def follow(self, plan: Plan) -> Iterator[Callable[["RunReport"], None]]:
+        """Show a run live. Call what it yields with each new report."""
+        yield lambda report: None
+
+
+@dataclass(frozen=True)
+class Request:
+    options: argparse.Namespace
+    # The notebook's file. A command that takes none gets the folder that the user works in.
+    path: Path
+    face: Face = field(default_factory=Face)
+    # The path is that of the notebook which is open in the front end that made the request.
+    is_open: bool = False
+
+    @property
+    def folder(self) -> Path:
+        return self.path if self.path.is_dir() else self.path.parent
+
+    def plan(self) -> Plan:
+        """The notebook's plan, or `Refused` with all of its errors."""
+        return accepted(plan_notebook(self.path))
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    work: Callable[[Request], Result]
+    options: tuple[Option, ...] = ()
+    details: str = ""  # follows the summary in `--help` and in the command reference
+    takes_notebook: bool = True
+
+    @property
+    def summary(self) -> str:
+        return SUMMARIES[self.name]
+
+
+def find_command(name: str) -> Command:
+    command: Command = import_module(f".{name}", __package__).COMMAND
+    return command
+
+
+def magic_name(name: str) -> str:
+    return "export_dag" if name == "export" else f"pipeline_{name}"

@@ -1,0 +1,86 @@
+"""`check`: what is wrong with a notebook, and what its pipeline would be."""
+
+from collections import defaultdict
+from dataclasses import asdict, dataclass
+
+from ..model import Edge, Plan, PlannedTask, Problem
+from .base import Command, Request, Result
+from .forms import count, problem_json, problem_text
+from .planning import plan_notebook
+
+EDGE_LABELS = {"known": "", "after": "", "cautious": " (cautious)"}
+
+
+@dataclass(frozen=True)
+class Checked(Result):
+    plan: Plan
+
+    @property
+    def problems(self) -> tuple[Problem, ...]:
+        return self.plan.problems
+
+    @property
+    def errors(self) -> tuple[Problem, ...]:
+        return self.plan.errors
+
+    @property
+    def ok(self) -> bool:
+        return not self.errors
+
+    def json(self) -> object:
+        return {
+            "dag_id": self.plan.settings.dag_id,
+            "state": "success" if self.ok else "refused",
+            "problems": [problem_json(problem) for problem in self.problems],
+            "tasks": [_task_json(task) for task in self.plan.tasks],
+            "edges": [asdict(edge) for edge in self.plan.edges],
+            "files": sorted(self.plan.files),
+        }
+
+    def text(self) -> str:
+        # With errors the edges are guesses, and would only bury what has to be mended.
+        lines = self._pipeline_lines() if self.ok else []
+        lines += map(problem_text, self.problems)
+        notes = len(self.problems) - len(self.errors)
+        tally = [count(len(self.plan.tasks), "task")]
+        tally.append(count(len(self.errors), "error") if self.errors else "no errors")
+        tally += [count(notes, "note")] if notes else []
+        return "\n".join([*lines, f"{self.plan.settings.dag_id}: {', '.join(tally)}."])
+
+    def _pipeline_lines(self) -> list[str]:
+        incoming: dict[str, list[Edge]] = defaultdict(list)
+        for edge in self.plan.edges:
+            incoming[edge.downstream].append(edge)
+        lines = []
+        for planned in self.plan.tasks:
+            kind = "" if planned.task.kind == "cell" else f", {planned.task.kind}"
+            lines.append(f"{planned.id} (cell {planned.task.cell.number}{kind})")
+            lines += (
+                f"  after {edge.upstream}{EDGE_LABELS[edge.kind]}: {'; '.join(edge.reasons)}"
+                for edge in incoming[planned.id]
+            )
+        if self.plan.files:
+            lines.append(f"Copied into the export: {', '.join(sorted(self.plan.files))}")
+        return [*lines, ""]
+
+
+def _task_json(planned: PlannedTask) -> dict[str, object]:
+    return {
+        "id": planned.id,
+        "kind": planned.task.kind,
+        "cell": planned.task.cell.number,
+        "upstream": planned.upstream,
+        "takes": planned.takes,
+        "gives": planned.gives,
+    }
+
+
+def check(request: Request) -> Checked:
+    return Checked(plan_notebook(request.path))
+
+
+COMMAND = Command(
+    "check",
+    check,
+    details="It runs none of the notebook's code. Notes leave the exit status at 0.",
+)

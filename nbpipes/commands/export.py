@@ -1,0 +1,59 @@
+"""`export`: write the pipeline's folder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..export import write_export
+from ..model import Plan
+from .arguments import user_path
+from .base import Command, Option, Request, Result
+from .forms import count, problem_json, problem_text
+
+
+@dataclass(frozen=True)
+class Exported(Result):
+    plan: Plan
+    folder: Path
+
+    def json(self) -> object:
+        return {
+            "dag_id": self.plan.settings.dag_id,
+            "folder": self.folder,
+            "tasks": [task.id for task in self.plan.tasks],
+            "files": sorted(self.plan.files),
+            "problems": [problem_json(note) for note in self.plan.problems],
+        }
+
+    def text(self) -> str:
+        lines = [problem_text(note) for note in self.plan.problems]
+        tasks = count(len(self.plan.tasks), "task")
+        lines.append(f"Exported {self.plan.settings.dag_id} ({tasks}) to {self.folder}")
+        lines += (f"  with a copy of {name}" for name in sorted(self.plan.files))
+        return "\n".join(lines)
+
+
+def export_plan(plan: Plan, out: Path | None) -> Path:
+    return write_export(plan, (out or plan.pipeline.notebook.path.parent / "dags").absolute())
+
+
+def export(request: Request) -> Exported:
+    plan = request.plan()
+    return Exported(plan, export_plan(plan, request.options.out))
+
+
+COMMAND = Command(
+    "export",
+    export,
+    options=(
+        Option(
+            "--out",
+            metavar="DIR",
+            type=user_path,
+            help="Write DIR/<dag_id>/. The default DIR is `dags` beside the notebook.",
+        ),
+    ),
+    details=(
+        "It runs none of the notebook's code, replaces an earlier export in one step, and never"
+        " overwrites a folder that it did not write."
+    ),
+)
