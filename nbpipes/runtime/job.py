@@ -14,6 +14,10 @@ class RunContext:
     data_interval_start: datetime
     data_interval_end: datetime
 
+    @classmethod
+    def manual(cls, run_id: str, date: datetime) -> "RunContext":
+        return cls(run_id, date, date, date)
+
 
 @dataclass(frozen=True)
 class Job:

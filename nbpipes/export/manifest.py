@@ -1,0 +1,128 @@
+"""Writes `pipeline.json`, and says where copied files go."""
+
+import ast
+import json
+import posixpath
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import fields
+
+from ..model import Block, Plan, PlannedTask, Replay
+from ..reading.python import parse_block
+from ..runtime.manifest import Manifest, SetupCell, Step
+
+FILES = "files"
+
+
+def notebook_folder(plan: Plan) -> str:
+    """The notebook's place among the copied files: deep enough that ".." stays inside."""
+    paths = [posixpath.normpath(path) for path in (*plan.files, *plan.folders)]
+    depth = max((path.split("/").count("..") for path in paths), default=0)
+    # A path may come back down through the notebook's own folder, so its real name is kept.
+    parents = plan.pipeline.notebook.path.resolve().parent.parts[1:]
+    return "/".join((("notebook",) * depth + parents)[-depth:]) if depth else "."
+
+
+def copied_path(plan: Plan, relative: str) -> str:
+    return posixpath.normpath(f"{FILES}/{notebook_folder(plan)}/{relative}")
+
+
+def setup_key(replay: Replay) -> str:
+    return f"{replay.block.cell.id}:{replay.block.first_line}"
+
+
+def manifest_bytes(plan: Plan, notebooks: dict[str, str], sources: dict[Block, str]) -> bytes:
+    """`notebooks` gives each task's notebook, and `sources` each setup cell as it runs."""
+    replays = sorted(
+        {replay for task in plan.tasks for replay in task.replays},
+        key=lambda replay: (replay.block.cell.number, replay.block.first_line),
+    )
+    last_reader = {
+        name: order
+        for order, task in enumerate(plan.tasks)
+        for names in (task.takes, task.may_take, *(replay.takes for replay in task.replays))
+        for name in names
+    }
+    assigned, mentioned = _attributes(plan)
+    manifest = Manifest(
+        dag_id=plan.settings.dag_id,
+        steps={},
+        setup_cells={
+            setup_key(replay): SetupCell(sources[replay.block], replay.position, list(replay.takes))
+            for replay in replays
+        },
+        parameters=[parameter.name for parameter in plan.pipeline.parameters],
+        last_reader=dict(sorted(last_reader.items())),
+        modules=sorted(plan.modules),
+        assigned_attributes=sorted(assigned),
+        mentioned_attributes=sorted(mentioned),
+        notebook_folder=notebook_folder(plan),
+        folders=sorted(plan.folders),
+        workdir=plan.settings.workdir,
+        store=plan.settings.store,
+        keep_runs=plan.settings.keep_runs,
+    )
+    data = {field.name: getattr(manifest, field.name) for field in fields(manifest)}
+    data["steps"] = [
+        {key: value for key, value in vars(step).items() if value or key == "order"}
+        for step in _steps(plan, notebooks)
+    ]
+    return json.dumps(data, default=vars).encode() + b"\n"
+
+
+def _steps(plan: Plan, notebooks: dict[str, str]) -> Iterator[Step]:
+    tolerant: set[str] = set()
+    for order, task in enumerate(plan.tasks):
+        options = task.task.options
+        if _has_own_rule(plan, task) or not tolerant.isdisjoint(task.upstream):
+            tolerant.add(task.id)
+        yield Step(
+            id=task.id,
+            order=order,
+            notebook=notebooks.get(task.id),
+            publishes=task.task.kind != "operator",
+            upstream=list(task.upstream),
+            takes=sorted(task.takes),
+            may_take=sorted(task.may_take),
+            binds=sorted(task.binds),
+            changes=sorted(task.changes),
+            gives=sorted(task.gives),
+            when=options.when,
+            map=list(options.map) if options.map else None,
+            result=options.result,
+            tolerant=task.id in tolerant,
+        )
+
+
+def _has_own_rule(plan: Plan, task: PlannedTask) -> bool:
+    rule = task.task.options.trigger_rule or plan.settings.defaults.trigger_rule
+    return rule not in (None, "all_success")
+
+
+def _attributes(plan: Plan) -> tuple[set[str], set[str]]:
+    """The attribute names that the notebook and its modules assign, and those they mention."""
+    assigned: set[str] = set()
+    mentioned: set[str] = set()
+    for tree in _trees(plan):
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Attribute):
+                own = isinstance(node.value, ast.Name) and node.value.id == "self"
+                if not own:
+                    (mentioned if isinstance(node.ctx, ast.Load) else assigned).add(node.attr)
+            elif isinstance(node, ast.ImportFrom):
+                mentioned.update(alias.name for alias in node.names)
+            elif isinstance(node, ast.Call) and getattr(node.func, "id", "") == "setattr":
+                names = [getattr(argument, "value", None) for argument in node.args[1:2]]
+                assigned.update(name for name in names if isinstance(name, str))
+    return assigned, mentioned
+
+
+def _trees(plan: Plan) -> Iterator[ast.Module]:
+    for part in plan.pipeline.parts:
+        for block in (part,) if isinstance(part, Block) else part.blocks:
+            if block.role != "skip":
+                yield parse_block(block.source)
+    for relative, path in plan.files.items():
+        if relative.endswith(".py"):
+            with suppress(SyntaxError, ValueError):
+                yield ast.parse(path.read_bytes())

@@ -1,0 +1,129 @@
+"""One notebook per task: the user's cells, between a few that hand values over."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from ..model import Block, Parameter, Plan, PlannedTask
+from ..runtime import manifest
+from ..runtime.store import safe_name
+from .manifest import manifest_bytes, setup_key
+
+NotebookCell = dict[str, Any]
+
+_PARAMETERS = '''\
+# For a run by hand: papermill THIS.ipynb out.ipynb -p nbpipes_export EXPORT_FOLDER
+nbpipes_export = "."
+nbpipes_run = "papermill"'''
+
+_BEGIN = """\
+import sys
+sys.path += [nbpipes_export, nbpipes_export + "/.."]
+from nbpipes_runtime.session import begin
+begin({task!r}, nbpipes_export, nbpipes_run)"""
+
+
+def notebook_name(task_id: str) -> str:
+    return f"tasks/{safe_name(task_id)}.ipynb"
+
+
+def task_files(plan: Plan) -> dict[str, bytes]:
+    """The task notebooks and the manifest, by their paths in the export."""
+    writer = _NotebookWriter(plan)
+    tasks = [task for task in plan.tasks if _runs_python(task)]
+    names = {task.id: notebook_name(task.id) for task in tasks}
+    files = {names[task.id]: writer.write(task) for task in tasks}
+    setups = {r.block: writer.source(r.block) for task in plan.tasks for r in task.replays}
+    return files | {manifest.FILE_NAME: manifest_bytes(plan, names, setups)}
+
+
+def _runs_python(planned: PlannedTask) -> bool:
+    task = planned.task
+    if task.operator is None or task.blocks or task.options.when or task.options.map:
+        return True
+    return any(argument.kind != "static" for argument in task.operator.arguments)
+
+
+class _NotebookWriter:
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._parameters: dict[Block, list[Parameter]] = defaultdict(list)
+        for parameter in plan.pipeline.parameters:
+            self._parameters[parameter.block].append(parameter)
+        self._already_shown: set[Block] = set()
+
+    def write(self, task: PlannedTask) -> bytes:
+        cells = list(self._cells(task))
+        taken: set[str] = set()
+        for position, cell in enumerate(cells):
+            if cell["id"] in taken:
+                cell["id"] = f"nbpipes-{position}"
+            taken.add(cell["id"])
+        notebook = {
+            "cells": cells,
+            "metadata": {
+                "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
+                "language_info": {"name": "python"},
+            },
+            "nbformat": 4,
+            "nbformat_minor": 5,
+        }
+        # One cell a line: readable in a diff, and written by the fast encoder.
+        lines = ",\n".join(map(json.dumps, cells))
+        return (json.dumps(notebook | {"cells": []}).replace("[]", f"[\n{lines}\n]", 1) + "\n").encode()
+
+    def source(self, block: Block) -> str:
+        """The block with each parameter's default giving way to the run's value."""
+        source = block.source
+        for parameter in sorted(self._parameters.get(block, ()), key=lambda p: p.span)[::-1]:
+            start, end = parameter.span
+            default = source[start:end]
+            if isinstance(parameter.default, tuple):
+                default = f"({default})"
+            source = f"{source[:start]}_nbpipes.param({parameter.name!r}, {default}){source[end:]}"
+        return source
+
+    def _cells(self, task: PlannedTask) -> Iterator[NotebookCell]:
+        yield _code("nbpipes-parameters", _PARAMETERS, {"tags": ["parameters"]})
+        yield _code("nbpipes-begin", _BEGIN.format(task=task.id))
+        yield from map(self._shared_cell, self._plan.prelude)
+        yield _code("nbpipes-state", "_nbpipes.restore_state()")
+        for number, block in enumerate(task.settings):
+            yield self._user_cell(block, f"nbpipes-setting-{number}", "setting")
+        for number, replay in enumerate(task.replays):
+            yield _code(f"nbpipes-setup-{number}", f"_nbpipes.prepare({setup_key(replay)!r})")
+            yield self._shared_cell(replay.block)
+        yield _code("nbpipes-inputs", "_nbpipes.restore_inputs()")
+        for block in task.task.blocks:
+            yield self._user_cell(block, block.cell.id, "own")
+        yield _code("nbpipes-publish", "_nbpipes.publish()")
+
+    def _shared_cell(self, block: Block) -> NotebookCell:
+        """A cell that many tasks run. Its output counts once, in the first of them."""
+        if block in self._already_shown:
+            return self._user_cell(block, f"again-{block.cell.number}-{block.first_line}", "again")
+        self._already_shown.add(block)
+        return self._user_cell(block, block.cell.id, "first")
+
+    def _user_cell(self, block: Block, cell_id: str, role: str) -> NotebookCell:
+        origin = {
+            "cell": block.cell.number,
+            "first_line": block.first_line,
+            "count": block.count,
+            "role": role,
+        }
+        valid_id = re.sub(r"[^A-Za-z0-9_-]", "-", cell_id)[:64]
+        return _code(valid_id, self.source(block), {"nbpipes": origin})
+
+
+def _code(cell_id: str, source: str, metadata: dict[str, Any] | None = None) -> NotebookCell:
+    return {
+        "id": cell_id,
+        "cell_type": "code",
+        "source": source,
+        "metadata": metadata or {},
+        "execution_count": None,
+        "outputs": [],
+    }

@@ -1,0 +1,83 @@
+"""What cells call. On a worker, this module is what `import nbpipes` gives."""
+
+import os
+from datetime import UTC, datetime
+from importlib import import_module
+from typing import Any, NoReturn
+
+from . import bridge
+from .errors import NbpipesError
+from .job import RunContext
+
+_ELSEWHERE = {"task": "decorator", "operator": "custom_operator"}
+
+revealed_secrets: dict[str, str] = {}
+
+
+class Context:
+    """The run's id, date and interval. In the notebook, the run is one that starts now."""
+
+    def __init__(self) -> None:
+        self.given: RunContext | None = None
+        self.was_read = False
+
+    @property
+    def _run(self) -> RunContext:
+        self.was_read = True
+        if self.given is None:
+            self.given = RunContext.manual("notebook", datetime.now(UTC))
+        return self.given
+
+    @property
+    def run_id(self) -> str:
+        return self._run.run_id
+
+    @property
+    def logical_date(self) -> datetime:
+        return self._run.logical_date
+
+    @property
+    def ds(self) -> str:
+        """The logical date as YYYY-MM-DD."""
+        return self.logical_date.date().isoformat()
+
+    @property
+    def data_interval_start(self) -> datetime:
+        return self._run.data_interval_start
+
+    @property
+    def data_interval_end(self) -> datetime:
+        return self._run.data_interval_end
+
+    def __repr__(self) -> str:
+        return repr(self._run)
+
+
+context = Context()
+
+
+def secret(name: str) -> str:
+    """An environment variable here, an Airflow Variable on a worker. It is never stored."""
+    value = bridge.ask("secret", name) if bridge.connected() else os.environ.get(name)
+    if value is None:
+        raise NbpipesError(
+            f"The secret {name!r} is not set.\n"
+            f"  Fix: set the environment variable {name}, or on Airflow the Variable {name}."
+        )
+    revealed_secrets[name] = str(value)
+    return str(value)
+
+
+class Stop(BaseException):
+    """Raised by `stop`. It is no Exception, so that `except Exception` lets it through."""
+
+
+def stop(reason: str = "") -> NoReturn:
+    """End the run here as a success, and skip everything below."""
+    raise Stop(reason)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _ELSEWHERE:
+        raise AttributeError(f"nbpipes.{name} is not available inside a pipeline task")
+    return getattr(import_module(f".{_ELSEWHERE[name]}", __package__), name)

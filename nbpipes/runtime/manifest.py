@@ -1,0 +1,90 @@
+"""`pipeline.json`: the part of the plan that running tasks need."""
+
+import json
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+FILE_NAME = "pipeline.json"
+EVERYTHING = "*"
+
+
+@dataclass(frozen=True)
+class Step:
+    """A task. Its fields mean what they mean in the plan."""
+
+    id: str
+    order: int
+    notebook: str | None = None
+    publishes: bool = False  # an operator leaves no record
+    upstream: list[str] = field(default_factory=list)
+    takes: list[str] = field(default_factory=list)
+    may_take: list[str] = field(default_factory=list)
+    binds: list[str] = field(default_factory=list)
+    changes: list[str] = field(default_factory=list)
+    gives: list[str] = field(default_factory=list)
+    when: str | None = None
+    map: list[str] | None = None
+    result: str | None = None
+    tolerant: bool = False  # it may run although a task above it left no result
+
+
+@dataclass(frozen=True)
+class SetupCell:
+    source: str
+    position: int
+    takes: list[str]
+
+
+@dataclass(frozen=True)
+class Manifest:
+    dag_id: str
+    steps: dict[str, Step]
+    setup_cells: dict[str, SetupCell]  # by key, in notebook order
+    parameters: list[str]
+    last_reader: dict[str, int]  # name -> order of the last task that may read it
+    modules: list[str]
+    assigned_attributes: list[str]  # a module's attribute of such a name may have been patched
+    mentioned_attributes: list[str]  # one of such a name may have been changed in place
+    notebook_folder: str  # the notebook's place among the copied files
+    folders: list[str]
+    workdir: str | None
+    store: str | None
+    keep_runs: int | None
+
+    @classmethod
+    def load(cls, export: str | Path) -> "Manifest":
+        data = json.loads(Path(export, FILE_NAME).read_bytes())
+        data["steps"] = {step["id"]: Step(**step) for step in data["steps"]}
+        data["setup_cells"] = {key: SetupCell(**cell) for key, cell in data["setup_cells"].items()}
+        return cls(**data)
+
+    @cached_property
+    def _downstream(self) -> dict[str, list[str]]:
+        downstream: dict[str, list[str]] = {task: [] for task in self.steps}
+        for step in self.steps.values():
+            for upstream in step.upstream:
+                downstream[upstream].append(step.id)
+        return downstream
+
+    def ancestors(self, task: str) -> list[Step]:
+        return self._reach(task, {step.id: step.upstream for step in self.steps.values()})
+
+    def descendants(self, task: str) -> list[Step]:
+        return self._reach(task, self._downstream)
+
+    def unordered(self, task: str) -> list[Step]:
+        ordered = {task, *(step.id for step in self.ancestors(task) + self.descendants(task))}
+        return [step for step in self.steps.values() if step.id not in ordered]
+
+    def wanted_after(self, name: str, order: int) -> bool:
+        return max(self.last_reader.get(name, -1), self.last_reader.get(EVERYTHING, -1)) > order
+
+    def _reach(self, task: str, links: dict[str, list[str]]) -> list[Step]:
+        found: set[str] = set()
+        pending = [task]
+        while pending:
+            new = set(links[pending.pop()]) - found
+            found |= new
+            pending += new
+        return [step for step in self.steps.values() if step.id in found]

@@ -1,0 +1,98 @@
+"""What a finished task leaves in the store, beside its values. It is JSON, so safe to read."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+
+class Chunk(NamedTuple):
+    """A run of bytes in a file of the run. Only a remote store has digests."""
+
+    file: str
+    offset: int
+    size: int
+    digest: str | None = None
+
+
+class Address(NamedTuple):
+    """An object's identity, which holds in every task and through every change of its bundle."""
+
+    bundle: str
+    key: int
+
+
+@dataclass
+class Version:
+    """One stored state of a bundle: objects that are pickled together."""
+
+    ids: list[str]  # several, once bundles that refer to each other have merged
+    label: str  # the variable, for messages
+    needs: list[str] = field(default_factory=list)
+    held: list[Address] = field(default_factory=list)  # the objects of other bundles that it holds
+    globals: list[str] = field(default_factory=list)  # names that its functions read
+    chunks: list[Chunk] = field(default_factory=list)  # the pickle, then its buffers
+    environment: str = ""
+    lost: str | None = None  # why this state was not stored
+
+
+@dataclass
+class Binding:
+    """What a task left in a name. With neither field, it deleted the name."""
+
+    address: Address | None = None
+    lost: str | None = None
+
+
+@dataclass
+class Record:
+    task: str
+    nonce: str
+    upstream: dict[str, str]  # the digests of the records that it started from
+    skipped: bool = False
+    stopped: str | None = None
+    items: int | None = None
+    names: dict[str, Binding] = field(default_factory=dict)
+    state: dict[str, Binding] = field(default_factory=dict)
+    versions: list[Version] = field(default_factory=list)
+    imported: list[str] = field(default_factory=list)
+    local_modules: list[str] = field(default_factory=list)
+    # What it really touched.
+    taken: dict[str, int] = field(default_factory=dict)  # name -> order of the task it came from
+    bundles_read: dict[str, str] = field(default_factory=dict)  # id -> variable
+    bundles_changed: dict[str, str] = field(default_factory=dict)
+    state_read: dict[str, str] = field(default_factory=dict)  # key -> digest of the value
+    state_changed: list[str] = field(default_factory=list)
+    files_read: dict[str, str] = field(default_factory=dict)  # path -> signature
+    files_written: dict[str, str] = field(default_factory=dict)
+    folders_listed: list[str] = field(default_factory=list)
+    unrepeatable: str | None = None  # something it read that cannot be fingerprinted
+    shipped_files: dict[str, Chunk | None] = field(default_factory=dict)  # None: deleted
+
+    def encode(self) -> bytes:
+        return json.dumps(self, default=vars, separators=(",", ":")).encode()
+
+    @classmethod
+    def decode(cls, data: bytes) -> "Record":
+        record = cls(**json.loads(data))
+        raw: Any = record
+        for table in (raw.names, raw.state):
+            for name, entry in table.items():
+                table[name] = Binding(entry["address"] and Address(*entry["address"]), entry["lost"])
+        record.versions = [Version(**version) for version in raw.versions]
+        for version in record.versions:
+            version.held = [Address(*address) for address in version.held]
+            version.chunks = [Chunk(*chunk) for chunk in version.chunks]
+        record.shipped_files = {
+            path: chunk and Chunk(*chunk) for path, chunk in raw.shipped_files.items()
+        }
+        return record
+
+
+def digest_of(data: bytes | memoryview) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def instance_key(task: str, map_index: int | None) -> str:
+    """Names one instance of a mapped task, or any other task."""
+    return task if map_index is None else f"{task}[{map_index}]"
