@@ -1,0 +1,1 @@
+from support.jupyter import browser, jupyter_server, open_notebook  # noqa: F401
