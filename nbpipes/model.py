@@ -133,6 +133,17 @@ class Parameter:
     description: str | None  # the comment on its line
     block: Block
     span: tuple[int, int]  # where the value stands in `block.source`, in characters
+    declared: type | None = None  # the type that its annotation names
+    optional: bool = False  # the annotation allows None
+
+    @property
+    def value_type(self) -> type | None:
+        """The type of the values that runs may give it. None allows any."""
+        return self.declared or (None if self.default is None else type(self.default))
+
+    @property
+    def takes_none(self) -> bool:
+        return self.optional or self.default is None
 
 
 @dataclass(frozen=True)
@@ -187,6 +198,17 @@ class OperatorUse:
 
 
 @dataclass(frozen=True)
+class CallUse:
+    """A top-level call of an `@nbpipes.task` function. The task's blocks make the call."""
+
+    function: str
+    # An expression to evaluate after the blocks: the result if it is small JSON, or else None.
+    xcom: str
+    # It waits (a sensor) or may stop the run, so it keeps its place among all other tasks.
+    is_gate: bool = False
+
+
+@dataclass(frozen=True)
 class Task:
     name: str
     kind: TaskKind
@@ -195,6 +217,9 @@ class Task:
     options: TaskOptions = TaskOptions()
     doc: str = ""
     operator: OperatorUse | None = None
+    call: CallUse | None = None
+    # What a whole file needs to run, to be copied: paths relative to the notebook's folder.
+    files: tuple[str, ...] = ()
 
     @property
     def id(self) -> str:

@@ -1,0 +1,43 @@
+"""Which of the notebook's names stand for something that reading has to recognise."""
+
+import ast
+import re
+
+from .literals import NOT_PYTHON
+from .python import parse_block
+
+# The names that `from module import *` brings, of those that matter here.
+_MODULES = {
+    "datetime": ("date", "datetime", "timedelta", "timezone", "UTC"),
+    "nbpipes": ("task", "run_file"),
+}
+_MENTION = re.compile(rf"\b(?:import|from)\b.*\b(?:{'|'.join(_MODULES)})\b")
+
+
+class Imports:
+    def __init__(self) -> None:
+        self._origins = {"nbpipes": "nbpipes"}
+
+    def read(self, source: str) -> None:
+        """Take note of a cell's imports."""
+        try:
+            nodes = ast.walk(parse_block(source)) if _MENTION.search(source) else ()
+        except NOT_PYTHON:
+            return
+        for node in nodes:
+            match node:
+                case ast.Import(aliases):
+                    self._origins |= {a.asname or a.name: a.name for a in aliases}
+                case ast.ImportFrom(str(module), [ast.alias("*")]):
+                    self._origins |= {n: f"{module}.{n}" for n in _MODULES.get(module, ())}
+                case ast.ImportFrom(str(module), aliases):
+                    self._origins |= {a.asname or a.name: f"{module}.{a.name}" for a in aliases}
+
+    def origin(self, node: ast.expr) -> str:
+        """`datetime.date` for `dt.date` after `import datetime as dt`; "" if it is not known."""
+        attributes: list[str] = []
+        while isinstance(node, ast.Attribute):
+            attributes.insert(0, node.attr)
+            node = node.value
+        root = self._origins.get(node.id) if isinstance(node, ast.Name) else None
+        return ".".join([root, *attributes]) if root else ""

@@ -1,0 +1,109 @@
+"""Task ids among themselves: that each is used once, and what `--after` means."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ..errors import did_you_mean
+from ..model import Problem, Task
+from . import limits
+from .cells import find_header
+from .names import SETUP_TASK
+
+# Suggestions compare a word with every task, so a flood of faults goes without them.
+_MAX_SUGGESTIONS = 20
+
+
+def link_tasks(tasks: Sequence[Task]) -> tuple[list[Task], list[Problem]]:
+    """The tasks with every `after` as ids of tasks above them."""
+    index = _Index(tasks)
+    problems = list(_id_problems(tasks, index))
+    linked = []
+    for position, task in enumerate(tasks):
+        after: list[str] = []
+        for name in task.options.after:
+            found = index.find(name, position)
+            above = [tasks[other].id for other in found if other < position]
+            if name == SETUP_TASK and not found:
+                after.append(name)
+            elif fault := index.fault(name, position, suggest=len(problems) < _MAX_SUGGESTIONS):
+                problems.append(_problem(task, *fault))
+            else:
+                after += above
+        options = replace(task.options, after=tuple(dict.fromkeys(after)))
+        linked.append(replace(task, options=options) if task.options.after else task)
+    return linked, problems
+
+
+def groups_of(task: Task) -> list[str]:
+    """`a.b` is in the groups `a` and `a.b`."""
+    names = task.options.group.split(".") if task.options.group else []
+    return [".".join(names[: depth + 1]) for depth in range(len(names))]
+
+
+class _Index:
+    def __init__(self, tasks: Sequence[Task]) -> None:
+        self.tasks = tasks
+        self.ids: dict[str, int] = {}
+        self.names: dict[str, list[int]] = defaultdict(list)
+        self.groups: dict[str, list[int]] = defaultdict(list)
+        for position, task in enumerate(tasks):
+            self.ids.setdefault(task.id, position)
+            self.names[task.name].append(position)
+            for group in groups_of(task):
+                self.groups[group].append(position)
+
+    def find(self, name: str, position: int) -> list[int]:
+        """The tasks that a name means, looking from the asking task's own group outwards."""
+        own = reversed(groups_of(self.tasks[position]))
+        itself = []
+        for full in (*(f"{group}.{name}" for group in own), name):
+            if self.ids.get(full) == position:
+                itself = [position]
+            elif full in self.ids:
+                return [self.ids[full]]
+            elif full in self.groups:
+                return self.groups[full]
+        return itself or self.names.get(name, [])
+
+    def fault(self, name: str, position: int, *, suggest: bool) -> tuple[str, str, str] | None:
+        found = self.find(name, position)
+        if not found:
+            above = (task.id for task in self.tasks[:position])
+            nearest = did_you_mean(name, (*above, *self.groups)) if suggest else ""
+            cause = f"--after names {name}, which is no task or group."
+            return "unknown-task", cause, nearest or "Name a task that stands above this one."
+        if found == [position]:
+            return "cycle", "The task is set to run after itself: a cycle.", f"Remove {name}."
+        if found is self.names.get(name) and len({self.tasks[other].id for other in found}) > 1:
+            ids = " or ".join(self.tasks[other].id for other in found[:3])
+            return "unknown-task", f"--after {name} fits several tasks.", f"Write {ids}."
+        if (last := found[-1]) >= position and position not in found:
+            cause = (
+                f"--after names {name}, which stands further down, in cell "
+                f"{self.tasks[last].cell.number}. Tasks keep the notebook's order, so waiting for "
+                "it would make a cycle."
+            )
+            return "cycle", cause, f"Move {name} above this cell, or remove it from --after."
+        if position in found:
+            cause = f"--after names {name}, the task's own group: a cycle."
+            return "cycle", cause, "Name the tasks to wait for."
+        return None
+
+
+def _id_problems(tasks: Sequence[Task], index: _Index) -> Iterator[Problem]:
+    for position, task in enumerate(tasks):
+        if (first := index.ids[task.id]) != position:
+            cause = f"Cell {tasks[first].cell.number} already has a task named {task.id}."
+            yield _problem(task, "duplicate-task", cause, "Rename one of them.")
+        elif task.id in index.groups:
+            cause = f"{task.id} names both a task and a group, which Airflow does not allow."
+            yield _problem(task, "duplicate-task", cause, "Rename one of them.")
+        elif len(task.id) > limits.MAX_ID_CHARACTERS:
+            cause = f"With its group the name has more than {limits.MAX_ID_CHARACTERS} characters."
+            yield _problem(task, "bad-option", cause, "Shorten the name or the group.")
+
+
+def _problem(task: Task, code: str, cause: str, fix: str) -> Problem:
+    header = find_header(task.cell.source)
+    return Problem(code, cause, fix, task.cell, header.line if header else None, task.id)

@@ -1,0 +1,168 @@
+"""Ids that Airflow accepts, and names for what the user did not name."""
+
+import ast
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from . import limits
+from .literals import NOT_PYTHON
+from .python import parse_block
+from .words import BadValue
+
+SETUP_TASK = "setup"
+
+_ID = re.compile(r"\w[\w-]*(?:\.[\w-]+)*")
+_NAME_CHARACTERS = 40
+_HEADING = re.compile(r"^ {0,3}(#{1,6})[ \t]*([^#\s].*)|<h([1-6])\b[^>]*>(.*?)</h|^(\S.*)\n(=+|--+) *$",
+                      re.MULTILINE | re.IGNORECASE)  # fmt: skip
+_FENCE = re.compile(r"^ {0,3}(```|~~~).*?(?:^ {0,3}\1|\Z)", re.MULTILINE | re.DOTALL)
+_MARKUP = re.compile(r"<[^<>]*>|\]\([^()]*\)|&\w+;|['’]")
+_NUMBERING = re.compile(
+    r"^[\W_]*(?:(?:step|part|section|chapter) *)?\d{1,2}(?:\.\d+)*[.:)]?\s+", re.IGNORECASE
+)
+_FILLERS = frozenset(("a", "an", "the"))
+
+
+def check_id(text: str) -> str:
+    """A DAG id or a task name, or BadValue."""
+    if len(text) > limits.MAX_ID_CHARACTERS:
+        raise BadValue(
+            f"The name {text[:30]}... has more than {limits.MAX_ID_CHARACTERS} characters.",
+            "Shorten it.",
+        )
+    if not _ID.fullmatch(text):
+        raise BadValue(
+            f"{text!r} is not a valid name.",
+            f"Use letters, digits, underscores and dashes, like {valid_id(text) or 'clean_data'}.",
+        )
+    return text
+
+
+def check_group(text: str) -> str:
+    groups = check_id(text).split(".")
+    if len(groups) > limits.MAX_GROUP_DEPTH or len(text) > limits.MAX_GROUP_CHARACTERS:
+        raise BadValue(
+            f"Groups nest {limits.MAX_GROUP_DEPTH} deep at most, "
+            f"in {limits.MAX_GROUP_CHARACTERS} characters.",
+            "Use fewer or shorter groups.",
+        )
+    return text
+
+
+def valid_id(text: str) -> str:
+    """The nearest id to any text, or "" if nothing of it can stay."""
+    # macOS stores the accents of a file name as separate marks, which are no word characters.
+    text = unicodedata.normalize("NFC", text)
+    if not _ID.fullmatch(text):
+        text = re.sub(r"[^\w-]+", "_", text).strip("_-")
+    return text[: limits.MAX_ID_CHARACTERS].rstrip(".")
+
+
+class Namer:
+    """Hands out each name once: `clean`, then `clean_2`."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._taken = {SETUP_TASK, *(name.casefold() for name in taken)}
+        self._counts: dict[str, int] = {}
+
+    def unique(self, wish: str) -> str:
+        name = wish
+        while name.casefold() in self._taken:
+            self._counts[wish] = self._counts.get(wish, 1) + 1
+            name = f"{wish}_{self._counts[wish]}"
+        self._taken.add(name.casefold())
+        return name
+
+
+def headings(markdown: str) -> list[tuple[int, str]]:
+    """The level and text of each heading."""
+    found = []
+    for hashes, text, digit, tagged, underlined, rule in _HEADING.findall(_FENCE.sub("", markdown)):
+        level = len(hashes) or int(digit or (1 if "=" in rule else 2))
+        found.append((level, text or tagged or underlined))
+    return found
+
+
+def name_from_title(title: str) -> str:
+    """`## 2. Load the data` gives `load_data`."""
+    text = _NUMBERING.sub("", _MARKUP.sub("", unicodedata.normalize("NFC", title))).lower()
+    words = re.findall(r"[^\W_]+", text)
+    name = ""
+    for word in [word for word in words if word not in _FILLERS] or words:
+        if name and len(name) + len(word) >= _NAME_CHARACTERS:
+            break
+        name = f"{name}_{word}" if name else word[:_NAME_CHARACTERS]
+    return name
+
+
+def name_from_code(source: str) -> str:
+    """What the code makes, or else what it does last."""
+    try:
+        statements = parse_block(source).body
+    except NOT_PYTHON:
+        statements = []
+    for describe in (_made_by, _done_by):
+        for statement in reversed(statements):
+            if name := name_from_title(describe(statement)):
+                return name
+    return "step"
+
+
+def _made_by(statement: ast.stmt) -> str:
+    match statement:
+        case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name) | ast.ClassDef(name=name):
+            return f"define {name}"
+        case ast.Assign(targets=[target, *_]) | ast.AnnAssign(target=target):
+            if isinstance(target, ast.Tuple | ast.List) or _action(statement.value):
+                return _action(statement.value) or _subject(target)
+            return _subject(target)
+    return ""
+
+
+def _done_by(statement: ast.stmt) -> str:
+    match statement:
+        case ast.Expr(
+            ast.Call(ast.Attribute(ast.Call(ast.Name("get_ipython")), kind), [first, *_])
+        ):
+            is_magic = kind.endswith("magic") and isinstance(first, ast.Constant)
+            return ast.unparse(first) if is_magic else "shell"
+        case ast.Expr(ast.Call(ast.Name("print" | "display"), arguments)):
+            return " ".join(["show", *[name for name in map(_subject, arguments) if name][:1]])
+        case ast.Expr(ast.Call(ast.Attribute(value, method))):
+            return "plot" if _subject(value) == "plt" else f"{_subject(value)} {method}"
+        case ast.Expr(ast.Call() as call):
+            return _subject(call)
+        case ast.Expr(value):
+            return _subject(value) and f"show {_subject(value)}"
+        case ast.Assert():
+            return "check"
+        case ast.AugAssign(target):
+            return f"update {_subject(target)}"
+        case ast.Import() | ast.ImportFrom():
+            return "imports"
+        case ast.For(body=body) | ast.While(body=body) | ast.With(body=body) | ast.If(body=body):
+            return _made_by(body[-1]) or _done_by(body[-1])
+    return ""
+
+
+def _action(value: ast.expr | None) -> str:
+    """The name of a call that says more than its result's: `read_csv`, `train_test_split`."""
+    if not isinstance(value, ast.Call):
+        return ""
+    name = getattr(value.func, "attr", None) or getattr(value.func, "id", "")
+    return name if re.match("(?:read|load|fetch|train)_", name) else ""
+
+
+def _subject(node: ast.expr) -> str:
+    """The variable that an expression starts from."""
+    while True:
+        match node:
+            case ast.Name(name):
+                return name
+            case ast.Attribute(inner) | ast.Subscript(inner) | ast.Call(inner):
+                node = inner
+            case ast.Tuple([inner, *_]) | ast.List([inner, *_]):
+                node = inner
+            case _:
+                return ""

@@ -1,0 +1,38 @@
+"""Where a syntax node stands in its source, in characters."""
+
+import ast
+from itertools import accumulate
+
+
+class Spans:
+    def __init__(self, source: str, module: ast.Module) -> None:
+        self.source = source
+        self._lines = source.split("\n")
+        self._starts = [0, *accumulate(len(line) + 1 for line in self._lines)]
+        # IPython strips the indent of a cell that is indented as a whole before parsing it.
+        first = self._lines[module.body[0].lineno - 1] if module.body else ""
+        self._indent = len(first) - len(first.lstrip())
+
+    def of(self, node: ast.expr | ast.stmt) -> tuple[int, int]:
+        assert node.end_lineno is not None and node.end_col_offset is not None
+        return (
+            self._offset(node.lineno, node.col_offset),
+            self._offset(node.end_lineno, node.end_col_offset),
+        )
+
+    def text(self, node: ast.expr | ast.stmt) -> str:
+        return self.source[slice(*self.of(node))]
+
+    def of_value(self, statement: ast.Assign | ast.AnnAssign) -> tuple[int, int]:
+        """All that follows the `=`, with the parentheses that the value's own node leaves out."""
+        left = statement.targets[-1] if isinstance(statement, ast.Assign) else statement.annotation
+        start, end = self.source.index("=", self.of(left)[1]) + 1, self.of(statement)[1]
+        return end - len(self.source[start:end].lstrip(" \t\\\n")), end
+
+    def comment_after(self, node: ast.stmt) -> str | None:
+        rest = self.source[self.of(node)[1] : self._starts[node.end_lineno or 0]].strip("; \t\n")
+        return (rest.lstrip("#").strip() or None) if rest.startswith("#") else None
+
+    def _offset(self, line: int, column: int) -> int:
+        text = self._lines[line - 1]
+        return self._starts[line - 1] + len(text.encode()[: column + self._indent].decode())

@@ -1,0 +1,287 @@
+"""The kinds of value that options take: how each is read from text and written back."""
+
+import ast
+import keyword
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, Literal
+
+from ..errors import did_you_mean
+from . import limits
+from .literals import NOT_PYTHON, literal_source, parse_literal
+from .names import check_group, check_id
+from .words import BadValue, is_quoted, quote, quote_code, unquote, unquote_code
+
+# How much of the line an option takes: nothing, one word, or all up to the next option as
+# separate words, as words that commas also separate, as one text or as Python.
+Shape = Literal["flag", "word", "words", "list", "phrase", "code"]
+
+PRESETS = ("@once", "@continuous", "@hourly", "@daily", "@weekly", "@monthly", "@quarterly",
+           "@yearly")  # fmt: skip
+TRIGGER_RULES = ("all_success", "all_failed", "all_done", "all_skipped", "one_success",
+                 "one_failed", "one_done", "none_failed", "none_skipped",
+                 "none_failed_min_one_success", "always")  # fmt: skip
+
+_PRESET_ALIASES = {"@annually": "@yearly", "@midnight": "@daily"}
+_UNITS = {
+    "w": ("week", "weeks"),
+    "d": ("day", "days"),
+    "h": ("hr", "hrs", "hour", "hours"),
+    "m": ("min", "mins", "minute", "minutes"),
+    "s": ("sec", "secs", "second", "seconds"),
+}
+_UNIT_LENGTHS = {
+    spelling: timedelta(**{names[-1]: 1})
+    for letter, names in _UNITS.items()
+    for spelling in (letter, *names)
+}
+_NUMBER = r"[0-9]+(?:\.[0-9]+)?"
+_AMOUNT = re.compile(rf"({_NUMBER}) *([a-z]+) *")
+
+
+@dataclass(frozen=True)
+class Kind:
+    shape: Shape
+    read: Callable[[str], Any]
+    write: Callable[[Any], str] = lambda value: quote(str(value))
+    choices: tuple[str, ...] = ()  # what completion and forms offer
+
+
+def read_duration(text: str) -> timedelta:
+    spelled = f"{text}s" if re.fullmatch(_NUMBER, text) else text
+    amounts = _AMOUNT.findall(spelled) if re.fullmatch(f"(?:{_AMOUNT.pattern})+", spelled) else []
+    if not amounts or any(unit not in _UNIT_LENGTHS for _, unit in amounts):
+        raise BadValue(f"{text!r} is not a duration.", "Write one like 30s, 10m, 1h30m or 2d.")
+    try:
+        return sum((float(n) * _UNIT_LENGTHS[unit] for n, unit in amounts), timedelta())
+    except OverflowError:
+        raise BadValue(f"{text} is too long a time.", "Write a shorter one.") from None
+
+
+def write_duration(length: timedelta) -> str:
+    parts = []
+    for unit in "dhm":
+        count, length = divmod(length, _UNIT_LENGTHS[unit])
+        parts.append(f"{count}{unit}" if count else "")
+    seconds = f"{length.total_seconds():f}".rstrip("0").rstrip(".")
+    return "".join(parts) + (f"{seconds}s" if length or not any(parts) else "")
+
+
+def _read_positive_duration(text: str) -> timedelta:
+    if length := read_duration(text):
+        return length
+    raise BadValue(f"{text} is no time at all.", "Write a longer one, or leave the option out.")
+
+
+def _read_schedule(text: str) -> str | timedelta | None:
+    text = " ".join(text.split())
+    if text.lower() in ("none", "manual"):
+        return None
+    if (preset := _PRESET_ALIASES.get(text, text)) in PRESETS:
+        return preset
+    if re.fullmatch(rf"(?:{_AMOUNT.pattern})+", text):
+        return _read_positive_duration(text)
+    if fault := _cron_fault(text):
+        raise BadValue(
+            f"{text!r} is not a schedule: {fault}.",
+            did_you_mean(f"@{text.lstrip('@')}", PRESETS)
+            or 'Write cron like "30 6 * * 1-5", a preset like @daily or an interval like 6h.',
+        )
+    return text
+
+
+def _cron_fault(text: str) -> str:
+    from cronsim import CronSim, CronSimError
+
+    # A sixth field is the seconds, which cronsim puts first and Airflow last.
+    if (count := len(text.split())) != 5:
+        return f"cron has five fields, not {count}"
+    try:
+        CronSim(text, datetime(2000, 1, 1))
+    except CronSimError as error:
+        return str(error).lower()
+    return ""
+
+
+def _write_schedule(schedule: str | timedelta) -> str:
+    return write_duration(schedule) if isinstance(schedule, timedelta) else quote(schedule)
+
+
+def _read_moment(text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        raise BadValue(
+            f"{text!r} is not a date.", "Write year, month and day: 2027-01-31 or 2027-01-31T06:30."
+        ) from None
+
+
+def _read_timezone(text: str) -> str:
+    from zoneinfo import available_timezones
+
+    zones = {zone.lower(): zone for zone in ({"UTC"} if text == "UTC" else available_timezones())}
+    if text.lower() in zones:
+        return zones[text.lower()]
+    cities = [zone for key, zone in sorted(zones.items()) if key.endswith(f"/{text.lower()}")]
+    raise BadValue(
+        f"{text!r} is not a time zone.",
+        (f"Did you mean {cities[0]}?" if cities else did_you_mean(text, zones.values()))
+        or "Write an IANA name like Europe/Paris.",
+    )
+
+
+def _count(least: int) -> Kind:
+    def read(text: str) -> int:
+        if re.fullmatch("[0-9]{1,9}", text) and int(text) >= least:
+            return int(text)
+        raise BadValue(
+            f"{text!r} is not a whole number of {least} or more.", f"Write one like {least + 1}."
+        )
+
+    return Kind("word", read, str)
+
+
+def _matching(shape: Shape, pattern: str, what: str, example: str) -> Kind:
+    def read(text: str) -> str:
+        if re.fullmatch(pattern, text, re.DOTALL):
+            return text
+        raise BadValue(f"{text!r} is not {what}.", f"Write one like {example}.")
+
+    return Kind(shape, read)
+
+
+def _read_trigger_rule(text: str) -> str:
+    if text in TRIGGER_RULES:
+        return text
+    raise BadValue(
+        f"{text!r} is not a trigger rule.",
+        did_you_mean(text, TRIGGER_RULES) or f"Use one of {', '.join(TRIGGER_RULES)}.",
+    )
+
+
+def _read_variable(text: str) -> str:
+    if text.isidentifier() and not keyword.iskeyword(text):
+        # Python normalises the names in code, and this one has to match them.
+        return ast.unparse(ast.parse(text))
+    raise BadValue(f"{text!r} is not a Python name.", "Use letters, digits and underscores.")
+
+
+def _read_expression(text: str) -> str:
+    source = unquote_code(text).strip()
+    try:
+        ast.parse(source, mode="eval")
+    except NOT_PYTHON as error:
+        raise BadValue(
+            f"{source!r} is not a Python expression: {getattr(error, 'msg', error)}.",
+            'Write one like region == "eu".',
+        ) from None
+    return source
+
+
+def _write_expression(source: str) -> str:
+    source = source.strip()
+    if not source.isprintable():
+        source = ast.unparse(ast.parse(f"({source}\n)", mode="eval"))
+    return quote_code(source)
+
+
+def _pair(text: str, example: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals or not value.strip():
+        raise BadValue(f"{text!r} is not a name, = and a value.", f"Write it like {example}.")
+    return _read_variable(name.strip()), value.strip()
+
+
+def _read_mapping(text: str) -> tuple[str, str]:
+    item, items = _pair(unquote_code(text), "table=tables")
+    return item, _read_expression(items)
+
+
+def _read_literal(text: str) -> object:
+    """A literal, or text. Quotes make text, except around what may need them: [1, 2] or 'a'."""
+    quoted = is_quoted(text)
+    inner = unquote(text) if quoted else text
+    if quoted and not inner.startswith(tuple("[({'\"")):
+        return inner
+    try:
+        return parse_literal(unquote_code(text))
+    except ValueError:
+        if quoted or not re.search(r"""[\s(\[{]|^['"]""", text):
+            return inner
+    raise BadValue(f"{text} is not a Python literal.", "Write a literal, or put text in quotes.")
+
+
+def _write_literal(value: object) -> str:
+    if not isinstance(value, str):
+        return literal_source(value)
+    word = quote(value, always=True)
+    return word if _read_literal(word) == value else f'"{_escape_code(repr(value))}"'
+
+
+def _escape_code(source: str) -> str:
+    return re.sub(r'([\\"])', r"\\\1", source)
+
+
+def _read_argument(text: str) -> tuple[str, object]:
+    name, value = _pair(unquote_code(text), "priority_weight=5")
+    if is_quoted(text) and not is_quoted(value):
+        try:
+            return name, parse_literal(value)
+        except ValueError:
+            return name, value
+    return name, _read_literal(value)
+
+
+def _read_requirement(text: str) -> str:
+    from packaging.requirements import InvalidRequirement, Requirement
+
+    try:
+        if not text.endswith(".txt"):
+            Requirement(text)
+    except InvalidRequirement:
+        raise BadValue(
+            f"{text!r} is not a requirement.", "Write one like pandas==2.2.3, or a .txt file."
+        ) from None
+    return text
+
+
+FLAG = Kind("flag", bool)
+TEXT = _matching("word", r"[^\0]+", "a name", "etl")
+PHRASE = Kind("phrase", str)
+PATHS = _matching("words", r"[^\0]+", "a path", "data/*.csv")
+TASKS = _matching("list", r".+", "a task", "read")
+TAGS = _matching(
+    "list",
+    rf".{{1,{limits.MAX_TAG_CHARACTERS}}}",
+    f"a tag of 1 to {limits.MAX_TAG_CHARACTERS} characters",
+    "etl",
+)
+ADDRESSES = _matching("list", r"[^@\s]+@[^@\s]+", "an e-mail address", "team@example.com")
+URIS = _matching(
+    "words", r"(?![|&]$)(?!airflow://)[!-~]{1,1500}", "an ASCII URI", "s3://lake/sales"
+)
+CPU = _matching("word", rf"{_NUMBER}m?", "an amount of CPU", "2 or 500m")
+MEMORY = _matching("word", rf"{_NUMBER}(?:[KMGTPE]i|[kMGTPE])?", "an amount of memory", "4Gi")
+COUNT = _count(0)
+POSITIVE_COUNT = _count(1)
+ID = Kind("word", check_id)
+GROUP = Kind("word", check_group)
+VARIABLE = Kind("word", _read_variable)
+VARIABLES = Kind("list", _read_variable)
+REQUIREMENTS = Kind("words", _read_requirement)
+DELAY = Kind("word", read_duration, write_duration)
+DURATION = Kind("word", _read_positive_duration, write_duration)
+SCHEDULE = Kind("phrase", _read_schedule, _write_schedule, PRESETS)
+MOMENT = Kind("phrase", _read_moment, lambda moment: moment.isoformat().removesuffix("T00:00:00"))
+TIMEZONE = Kind("word", _read_timezone)
+TRIGGER_RULE = Kind("word", _read_trigger_rule, choices=TRIGGER_RULES)
+EXPRESSION = Kind("code", _read_expression, _write_expression)
+MAPPING = Kind("code", _read_mapping, lambda pair: f"{pair[0]}={_write_expression(pair[1])}")
+ARGUMENT = Kind("code", _read_argument, lambda pair: f"{pair[0]}={_write_literal(pair[1])}")
+SAMPLE = Kind(
+    "code",
+    lambda text: literal_source(_read_literal(text)),
+    lambda source: _write_literal(parse_literal(source)),
+)
