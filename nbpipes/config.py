@@ -1,0 +1,161 @@
+"""Project settings: the `nbpipes.toml` beside a notebook or above it. It holds no secrets."""
+
+import os
+import tomllib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from .errors import Refused, did_you_mean
+from .model import Problem
+
+FILE_NAME = "nbpipes.toml"
+MAX_BYTES = 1_000_000
+Section = Literal["catalogs", "targets"]
+_SECTIONS = ("catalogs", "targets")
+_CATALOG_KEYS = ("source", "description", "categories")
+_BACKSLASHES = "Write paths with forward slashes, or between single quotes."
+
+
+@dataclass(frozen=True)
+class CatalogEntry:
+    name: str
+    source: str  # a path counts from the folder of nbpipes.toml
+    description: str = ""
+    categories: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Config:
+    path: Path  # where the file is, or would be created
+    catalogs: tuple[CatalogEntry, ...] = ()
+    targets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    # Catalog tables that make no sense, by name. They do not keep the others from loading.
+    broken_catalogs: Mapping[str, tuple[Problem, ...]] = field(default_factory=dict)
+
+
+def find_config(folder: Path) -> Path:
+    folder = Path(os.path.abspath(folder))
+    candidates = (place / FILE_NAME for place in (folder, *folder.parents))
+    return next((path for path in candidates if path.is_file()), folder / FILE_NAME)
+
+
+def read_config(folder: Path) -> Config:
+    path = find_config(folder)
+    document = _parse(path, _read(path))
+    catalogs, broken = [], {}
+    for name, table in document.get("catalogs", {}).items():
+        if problems := tuple(_catalog_problems(path, name, table)):
+            broken[name] = problems
+        else:
+            description, categories = table.get("description", ""), table.get("categories", ())
+            catalogs.append(
+                CatalogEntry(name, table["source"].strip(), description, tuple(categories))
+            )
+    return Config(path, tuple(catalogs), document.get("targets", {}), broken)
+
+
+def set_table(folder: Path, section: Section, name: str, values: Mapping[str, object]) -> Path:
+    """Write `[section.name]`, keeping the rest of the file as it is."""
+    import tomlkit
+
+    path = find_config(folder)
+    with _editing(path) as document:
+        if section not in document:
+            document[section] = tomlkit.table(is_super_table=True)
+        document[section][name] = dict(values)
+    return path
+
+
+def remove_table(folder: Path, section: Section, name: str) -> Path:
+    path = find_config(folder)
+    with _editing(path) as document:
+        names = list(document.get(section, ()))
+        if name not in names:
+            fix = did_you_mean(name, names) or f"It has: {', '.join(names) or 'none'}."
+            raise Refused(_problem(path, f"there is no [{section}.{name}].", fix))
+        del document[section][name]
+    return path
+
+
+@contextmanager
+def _editing(path: Path) -> Iterator[Any]:
+    import tomlkit
+
+    text = _read(path)
+    _parse(path, text)
+    document = tomlkit.parse(text.replace("\r\n", "\n"))
+    yield document
+    target = path.resolve()
+    draft = target.with_name(f".{target.name}.{os.getpid()}")
+    try:
+        draft.write_text(
+            tomlkit.dumps(document), encoding="utf-8", newline="\r\n" if "\r\n" in text else "\n"
+        )
+        draft.replace(target)
+    except OSError as error:
+        fix = "Check the folder's permissions and free space."
+        raise Refused(_problem(path, f"cannot be written: {error.strerror}.", fix)) from None
+
+
+def _read(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            cause = f"is larger than {MAX_BYTES:,} bytes."
+            raise Refused(_problem(path, cause, "Keep only settings in it."))
+        return path.read_bytes().decode("utf-8-sig")
+    except FileNotFoundError:
+        return ""
+    except UnicodeDecodeError:
+        raise Refused(_problem(path, "is not UTF-8 text.", "Save it as UTF-8.")) from None
+    except OSError as error:
+        cause = f"cannot be read: {error.strerror}."
+        raise Refused(_problem(path, cause, "Check its permissions.")) from None
+
+
+def _parse(path: Path, text: str) -> dict[str, Any]:
+    try:
+        document = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        fix = "Correct that line, and save the file as UTF-8."
+        fix += f" {_BACKSLASHES}" if "\\" in text else ""
+        raise Refused(_problem(path, f"is not valid TOML: {error}.", fix)) from None
+    if problems := list(_section_problems(path, document)):
+        raise Refused(*problems)
+    return document
+
+
+def _section_problems(path: Path, document: dict[str, Any]) -> Iterator[Problem]:
+    for section, tables in document.items():
+        if section not in _SECTIONS:
+            fix = did_you_mean(section.lower(), _SECTIONS)
+            fix = fix or "Use [catalogs.NAME] and [targets.NAME]."
+            yield _problem(path, f"has an unknown setting {section!r}.", fix)
+        elif not isinstance(tables, dict) or not all(isinstance(t, dict) for t in tables.values()):
+            cause = f"each entry of {section} must be a table with a name."
+            yield _problem(path, cause, f"Start each one with a line like [{section}.NAME].")
+
+
+def _catalog_problems(path: Path, name: str, table: dict[str, Any]) -> Iterator[Problem]:
+    def problem(cause: str, fix: str) -> Problem:
+        return _problem(path, f"[catalogs.{name}] {cause}", fix)
+
+    for key in table:
+        if key not in _CATALOG_KEYS:
+            fix = did_you_mean(key.lower(), _CATALOG_KEYS) or f"Use {', '.join(_CATALOG_KEYS)}."
+            yield problem(f"has an unknown key {key!r}.", fix)
+    source, categories = table.get("source"), table.get("categories", [])
+    if not isinstance(source, str) or not source.strip():
+        yield problem("has no source.", 'Add source = "a path, a URL or a requirement".')
+    elif any(character < " " for character in source):
+        yield problem(f"has a control character in its source {source!r}.", _BACKSLASHES)
+    if not isinstance(table.get("description", ""), str):
+        yield problem("has a description that is not text.", "Put it between quotes.")
+    if not isinstance(categories, list) or not all(isinstance(c, str) for c in categories):
+        yield problem("has categories that are not a list of text.", 'Write ["one", "two"].')
+
+
+def _problem(path: Path, cause: str, fix: str) -> Problem:
+    return Problem("config", f"{path}: {cause}", fix)
