@@ -1,0 +1,1 @@
+"""What an exported DAG uses. `literals`, `params` and `virtualenvs` work without Airflow."""

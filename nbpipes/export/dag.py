@@ -1,0 +1,192 @@
+"""The DAG file."""
+
+import sys
+from collections import defaultdict
+from datetime import datetime, timedelta
+from functools import cache
+from itertools import takewhile
+from pathlib import Path
+
+import jinja2
+
+from ..model import Parameter, Plan, Settings
+from ..runtime.airflow.literals import CONSTRUCTORS
+from .params import as_sent, schema
+from .source import Attribute, Call, Name, Needs, Operation, literal
+from .tasks import SDK, Tasks, operator_arguments
+
+# Airflow 2 demands a start date with any schedule. Without catchup, any past one will do.
+ANY_START = datetime(2020, 1, 1)
+TEMPLATE_NAMES = {"HERE", "RUNTIME", "spec", "dag"}
+LOADER_IMPORTS = [
+    ("importlib.util", "module_from_spec"),
+    ("importlib.util", "spec_from_file_location"),
+    ("pathlib", "Path"),
+]
+
+
+class DagFile:
+    def __init__(self, plan: Plan) -> None:
+        self.needs = Needs()
+        self.dag = Call(self.needs.imported(SDK, "DAG"), **_dag_arguments(plan, self.needs))
+        self.tasks = Tasks(plan, self.needs)
+        self.needs.settle_names(TEMPLATE_NAMES | {"sys", *(name for _, name in LOADER_IMPORTS)})
+
+    def render(self, runtime: str, version: str) -> str:
+        """The source, given the runtime's module name and the export's version."""
+        imports = {**self.needs.imports, **{key: Name(key[1]) for key in LOADER_IMPORTS}}
+        for name in _constructors([self.dag, *(value for _, value in self.tasks.assignments)]):
+            if (module := CONSTRUCTORS[name].__module__) != "builtins":
+                imports[module, name] = Name(name)
+        standard, others, own = ["import sys"], [], []
+        for module, line in _import_lines(imports, runtime):
+            if module.startswith("."):
+                own.append(line)
+            elif module.partition(".")[0] in sys.stdlib_module_names:
+                standard.append(line)
+            else:
+                others.append(line)
+        source = _template().render(
+            version=version,
+            runtime=runtime,
+            standard_imports=standard,
+            imports=others,
+            runtime_imports=own,
+            statements=list(dict.fromkeys(self.needs.statements)),
+            dag=self.dag,
+            assignments=self.tasks.assignments,
+            edges=self.tasks.edges,
+        )
+        compile(source, "dag.py", "exec", dont_inherit=True)
+        return source
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["literal"] = literal
+    return environment.get_template("dag.py.jinja2")
+
+
+def _constructors(values: list[object]) -> set[str]:
+    """The names that the literals among `values` call."""
+    found = set()
+    while values:
+        value = values.pop()
+        if isinstance(value, Call):
+            values += [value.function, *value.args, *value.kwargs.values()]
+        elif isinstance(value, dict):
+            values += [*value, *value.values()]
+        elif isinstance(value, list | tuple | set | frozenset):
+            values += value
+        elif isinstance(value, Attribute):
+            values.append(value.owner)
+        elif (name := type(value).__name__) in CONSTRUCTORS:
+            found |= {name, "timedelta"} if name == "timezone" else {name}
+            values.append(getattr(value, "tzinfo", None))
+    return found
+
+
+def _import_lines(imports: dict[tuple[str, str], Name], runtime: str) -> list[tuple[str, str]]:
+    """Each import statement, after its module's name."""
+    lines, by_module = [], defaultdict(list)
+    for (module, name), variable in sorted(imports.items(), key=lambda item: item[0]):
+        alias = "" if variable.text == (name or module) else f" as {variable}"
+        if name:
+            by_module[module].append(name + alias)
+        else:
+            lines.append((module, f"import {module}{alias}"))
+    for module, names in by_module.items():
+        path = runtime + module if module.startswith(".") else module
+        lines.append((module, f"from {path} import {', '.join(names)}"))
+    return lines
+
+
+def _dag_arguments(plan: Plan, needs: Needs) -> dict[str, object]:
+    settings = plan.settings
+    start = settings.start_date
+    if not start and (settings.schedule or settings.on_assets or settings.timezone != "UTC"):
+        start = ANY_START
+    optional = {
+        "description": settings.description,
+        "doc_md": _introduction(plan),
+        "tags": list(settings.tags),
+        "start_date": start and _moment(start, settings, needs),
+        "end_date": settings.end_date and _moment(settings.end_date, settings, needs),
+        "max_active_runs": settings.max_active_runs,
+        "params": {each.name: _param(each, needs) for each in plan.pipeline.parameters},
+        "default_args": _default_arguments(settings, needs),
+    }
+    return {
+        "dag_id": settings.dag_id,
+        "schedule": _schedule(settings, needs),
+        "catchup": settings.catchup,
+        **{name: value for name, value in optional.items() if value},
+        "on_success_callback": needs.runtime("airflow.callbacks", "run_succeeded"),
+        "on_failure_callback": needs.runtime("airflow.callbacks", "run_failed"),
+    }
+
+
+def _introduction(plan: Plan) -> str:
+    cells = takewhile(lambda cell: cell.kind == "markdown", plan.pipeline.notebook.cells)
+    text = "\n\n".join(cell.source for cell in cells)
+    # Airflow takes documentation that ends in ".md" for the name of a file.
+    return text + "\n" if text.endswith(".md") else text
+
+
+def _moment(moment: datetime, settings: Settings, needs: Needs) -> Call:
+    fields = list(moment.timetuple()[:6])
+    while len(fields) > 3 and not fields[-1]:
+        fields.pop()
+    return Call(Attribute(needs.imported("pendulum"), "datetime"), *fields, tz=settings.timezone)
+
+
+def _schedule(settings: Settings, needs: Needs) -> object:
+    # A bare cron string or interval would give other run dates on Airflow 2 than on Airflow 3.
+    timetable: object = settings.schedule
+    if isinstance(timetable, timedelta):
+        interval = needs.imported("airflow.timetables.interval", "DeltaDataIntervalTimetable")
+        timetable = Call(interval, timetable)
+    elif timetable not in (None, "@once", "@continuous"):
+        cron = needs.imported("airflow.timetables.interval", "CronDataIntervalTimetable")
+        timetable = Call(cron, timetable, timezone=settings.timezone)
+    if not settings.on_assets:
+        return timetable
+    asset = needs.imported(SDK, "Asset")
+    groups = [_joined("|", [Call(asset, uri) for uri in group]) for group in settings.on_assets]
+    condition = _joined("&", groups)
+    if timetable is None:
+        return condition
+    return Call(needs.runtime("airflow.compat", "assets_or_time"), condition, timetable)
+
+
+def _joined(operator: str, operands: list[object]) -> object:
+    return operands[0] if len(operands) == 1 else Operation(operator, tuple(operands))
+
+
+def _param(parameter: Parameter, needs: Needs) -> Call:
+    default = parameter.default
+    described = {"description": parameter.description} if parameter.description else {}
+    param = needs.imported(SDK, "Param")
+    return Call(param, as_sent(default, default), **schema(default), **described)
+
+
+def _default_arguments(settings: Settings, needs: Needs) -> dict[str, object]:
+    arguments = operator_arguments(settings.defaults, needs)
+    if settings.owner:
+        arguments = {"owner": settings.owner, **arguments}
+    callbacks = []
+    if settings.email_on_failure:
+        send = needs.runtime("airflow.callbacks", "send_email")
+        callbacks.append(Call(send, to=list(settings.email_on_failure)))
+    if settings.on_failure:
+        call = needs.runtime("airflow.callbacks", "call_notebook_function")
+        callbacks.append(Call(call, settings.on_failure))
+    if callbacks:
+        arguments["on_failure_callback"] = callbacks
+    return arguments

@@ -1,0 +1,94 @@
+"""Put a folder in the place of its earlier self, in one step."""
+
+import ctypes
+import json
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from ..errors import Refused
+from ..model import Problem
+
+LISTING = ".nbpipes-export.json"  # marks a folder as ours, and tells our files from the user's
+CACHES = {"__pycache__", ".ipynb_checkpoints"}
+
+
+def replace_folder(target: Path, files: Mapping[str, bytes | Path]) -> None:
+    """Make `target` hold `files`. What someone else added to an earlier export stays."""
+    try:
+        added = _added_files(target)
+        target = target.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".nbpipes-", dir=target.parent) as scratch:
+            # Airflow scans hidden folders too, and must not find the DAG twice.
+            Path(scratch, ".airflowignore").write_text("staged\n")
+            staged = Path(scratch, "staged")
+            listing = json.dumps(sorted(files), indent=1) + "\n"
+            _fill(staged, {**files, LISTING: listing.encode()})
+            for name in added.keys() - files.keys():
+                (staged / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(added[name], staged / name, follow_symlinks=False)
+            _swap(staged, target)
+    except OSError as error:
+        cause = f"Cannot write {target}: {error}."
+        fix = "Mend that, or choose another folder with --out."
+        raise Refused(Problem("cannot-write", cause, fix)) from None
+
+
+def _added_files(target: Path) -> dict[str, Path]:
+    if not os.path.lexists(target) or (target.is_dir() and not any(target.iterdir())):
+        return {}
+    try:
+        ours = {LISTING, *json.loads((target / LISTING).read_bytes())}
+    except (FileNotFoundError, NotADirectoryError, ValueError, TypeError):
+        cause = f"{target} exists, and nbpipes did not write it."
+        fix = "Move it away, choose another folder with --out, or rename the pipeline."
+        raise Refused(Problem("foreign-folder", cause, fix)) from None
+    found = {}
+    for root, folders, names in os.walk(target):
+        folders[:] = [name for name in folders if name not in CACHES]
+        links = [name for name in folders if os.path.islink(os.path.join(root, name))]
+        inside = Path(root).relative_to(target).as_posix() + "/"
+        for name in names + links:
+            if (relative := (inside + name).removeprefix("./")) not in ours:
+                found[relative] = Path(root, name)
+    return found
+
+
+def _fill(folder: Path, files: Mapping[str, bytes | Path]) -> None:
+    for parent in {name.rpartition("/")[0] for name in files}:
+        (folder / parent).mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        if isinstance(content, bytes):
+            (folder / name).write_bytes(content)
+            continue
+        # Workers often run as another user, so only the right to execute is carried over.
+        shutil.copyfile(content, folder / name)
+        if content.stat().st_mode & 0o100:
+            mode = (folder / name).stat().st_mode
+            (folder / name).chmod(mode | (mode & 0o444) >> 2)
+
+
+def _swap(staged: Path, target: Path) -> None:
+    if not target.exists():
+        staged.rename(target)
+    elif not _exchange(staged, target):
+        earlier = target.rename(staged.with_name("staged-earlier"))
+        try:
+            staged.rename(target)
+        except BaseException:
+            earlier.rename(target)
+            raise
+
+
+def _exchange(first: Path, second: Path) -> bool:
+    """Swap two paths atomically. False where the system or the file system cannot."""
+    if os.name != "posix":
+        return False
+    name, here = ("renameatx_np", -2) if sys.platform == "darwin" else ("renameat2", -100)
+    rename = getattr(ctypes.CDLL(None), name, None)
+    exchange = 2  # RENAME_EXCHANGE on Linux, RENAME_SWAP on macOS
+    return rename is not None and rename(here, bytes(first), here, bytes(second), exchange) == 0

@@ -1,0 +1,140 @@
+"""The groups, tasks and edges of the DAG file."""
+
+from ..model import Plan, PlannedTask, TaskOptions
+from .notebooks import notebook_name
+from .source import Attribute, Call, Code, Name, Needs, Operation
+
+SDK = "airflow.providers.common.compat.sdk"
+
+
+class Tasks:
+    """The statements inside `with DAG(...)`, in notebook order."""
+
+    def __init__(self, plan: Plan, needs: Needs) -> None:
+        self.plan = plan
+        self.needs = needs
+        self.assignments: list[tuple[Name, object]] = []
+        self.edges: list[tuple[Name | list[Name], Name]] = []
+        self.counters: dict[str, str] = {}  # a mapped task's id -> that of the task that counts
+        self._variables: dict[str, Name] = {}
+        self._groups: dict[str, Name] = {}
+        self._ids = {planned.id for planned in plan.tasks}
+        self._may_skip = {
+            planned.id
+            for planned in plan.tasks
+            if planned.task.options.when or planned.task.options.map
+        }
+        for planned in plan.tasks:
+            self._add(planned)
+
+    def _add(self, planned: PlannedTask) -> None:
+        task = planned.task
+        arguments: dict[str, object] = {"task_id": task.name}
+        if task.options.group:
+            arguments["task_group"] = self._group(task.options.group)
+        arguments |= operator_arguments(task.options, self.needs)
+        # With --map, the task that counts the items is the one that waits for those above.
+        entry = self._entry_rules(planned, arguments.pop("trigger_rule", None))
+        upstream = [self._variables[above] for above in planned.upstream]
+        items = None
+        if task.options.map:
+            items = self._counter(planned, {**arguments, **entry}, upstream)
+            upstream = [items]
+            entry = {"trigger_rule": "all_success"} if self._default_rule else {}
+        arguments |= entry
+        if task.options.outlets:
+            asset = self.needs.imported(SDK, "Asset")
+            arguments["outlets"] = [Call(asset, uri) for uri in task.options.outlets]
+        if task.doc:
+            arguments["doc_md"] = task.doc
+        constructor = self._constructor(planned, arguments, items)
+        self._variables[planned.id] = self._assign(planned.id, constructor, upstream)
+
+    def _assign(self, wish: str, value: object, upstream: list[Name]) -> Name:
+        variable = self.needs.variable(wish)
+        self.assignments.append((variable, value))
+        if upstream:
+            self.edges.append((upstream if len(upstream) > 1 else upstream[0], variable))
+        return variable
+
+    def _group(self, path: str) -> Name:
+        if path not in self._groups:
+            parent, _, name = path.rpartition(".")
+            nested = {"parent_group": self._group(parent)} if parent else {}
+            group = Call(self.needs.imported(SDK, "TaskGroup"), group_id=name, **nested)
+            self._groups[path] = self._assign(f"{path}_group", group, [])
+        return self._groups[path]
+
+    @property
+    def _default_rule(self) -> str | None:
+        return self.plan.settings.defaults.trigger_rule
+
+    def _entry_rules(self, planned: PlannedTask, chosen: object) -> dict[str, object]:
+        """Let a task run after one that --when or an empty --map skipped."""
+        if chosen:
+            return {"trigger_rule": chosen}
+        if self._default_rule or self._may_skip.isdisjoint(planned.upstream):
+            return {}
+        gate = self.needs.runtime("airflow.skipping", "follow_other_skips")
+        return {"trigger_rule": "none_failed", "pre_execute": gate}
+
+    def _counter(
+        self, planned: PlannedTask, arguments: dict[str, object], upstream: list[Name]
+    ) -> Name:
+        suffix = "_items"
+        while planned.id + suffix in self._ids:
+            suffix += "_"
+        self.counters[planned.id] = planned.id + suffix
+        self._ids.add(planned.id + suffix)
+        if planned.task.kind == "operator":  # its --arg values are meant for another class
+            own = dict(planned.task.options.arguments)
+            arguments = {name: value for name, value in arguments.items() if name not in own}
+        arguments = {**arguments, "task_id": planned.task.name + suffix}
+        counter = self.needs.runtime("airflow.cells", "CountItemsOperator")
+        return self._assign(planned.id + suffix, self._cell(counter, planned, arguments), upstream)
+
+    def _constructor(
+        self, planned: PlannedTask, arguments: dict[str, object], items: Name | None
+    ) -> object:
+        if planned.task.kind == "operator":
+            from .operators import operator_task  # loads the catalog's code
+
+            return operator_task(self.plan, planned, arguments, items, self.needs)
+        operator = self.needs.runtime("airflow.cells", "CellOperator")
+        if items is None:
+            return self._cell(operator, planned, arguments)
+        partial = self._cell(Attribute(operator, "partial"), planned, arguments)
+        return partial.then("expand", item=items.output)
+
+    def _cell(
+        self, operator: Name | Attribute, planned: PlannedTask, arguments: dict[str, object]
+    ) -> Call:
+        options, defaults = planned.task.options, self.plan.settings.defaults
+        environment = {
+            "kernel_name": options.kernel or defaults.kernel,
+            "python": options.python or defaults.python,
+            "requirements": list(options.requirements or defaults.requirements),
+        }
+        leading = {
+            "task_id": arguments["task_id"],
+            "input_nb": Operation("/", (Code("HERE"), notebook_name(planned.id))),
+            **{name: value for name, value in environment.items() if value},
+        }
+        return Call(operator, **{**leading, **arguments})
+
+
+def operator_arguments(options: TaskOptions, needs: Needs) -> dict[str, object]:
+    """What `options` say in the terms of Airflow's BaseOperator."""
+    arguments: dict[str, object] = {
+        "retries": options.retries,
+        "retry_delay": options.retry_delay,
+        "execution_timeout": options.timeout,
+        "pool": options.pool,
+        "queue": options.queue,
+        "trigger_rule": options.trigger_rule,
+    }
+    pod = {"image": options.image, "cpu": options.cpu, "memory": options.memory, "gpu": options.gpu}
+    if pod := {name: value for name, value in pod.items() if value}:
+        arguments["executor_config"] = Call(needs.runtime("airflow.pods", "pod_override"), **pod)
+    given = {name: value for name, value in arguments.items() if value is not None}
+    return given | dict(options.arguments)

@@ -1,0 +1,89 @@
+"""A plan as a folder of files."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from .. import runtime
+from ..errors import Refused
+from ..model import Plan, Problem
+from ..runtime.airflow.settings import FILE_NAME, WorkerSettings
+from .dag import DagFile
+from .folder import replace_folder
+from .manifest import copied_path
+from .notebooks import task_files
+from .params import default_source
+from .requirements import requirements_text
+
+DAG_FILE = "dag.py"
+RUNTIME_FOLDER = "nbpipes_runtime"
+
+
+def write_export(plan: Plan, out: Path) -> Path:
+    """Write `out/<dag_id>/`, in place of an earlier export, and return its path."""
+    target = out / plan.settings.dag_id
+    replace_folder(target, export_files(plan))
+    return target
+
+
+def export_files(plan: Plan) -> dict[str, bytes | Path]:
+    """Each file's content, or the file to copy, by its path in the export."""
+    if plan.errors:
+        raise Refused(*plan.errors)
+    defaults = {each.name: default_source(each) for each in plan.pipeline.parameters}
+    dag = DagFile(plan)
+    runtime_files = _runtime_files()
+    files: dict[str, bytes | Path] = {
+        **task_files(plan),
+        **{copied_path(plan, relative): path for relative, path in plan.files.items()},
+        **runtime_files,
+        **dag.needs.files,
+        FILE_NAME: _worker_settings(plan, defaults, dag.tasks.counters),
+        "requirements.txt": requirements_text(plan, dag.needs.requirements).encode(),
+    }
+    # Airflow would run any Python file that mentions it. These lines are read as regular
+    # expressions by Airflow 2 and as globs by Airflow 3.
+    folders = {name.partition("/")[0] for name in files if "/" in name} - {"tasks"}
+    files[".airflowignore"] = "".join(f"/{name}/\n" for name in sorted(folders)).encode()
+    name = _digest({**runtime_files, "": plan.settings.dag_id.encode()})
+    files[DAG_FILE] = dag.render(f"{RUNTIME_FOLDER}_{name}", _digest(files)).encode()
+    return files
+
+
+def _runtime_files() -> dict[str, bytes]:
+    root = Path(runtime.__file__).parent
+    return {
+        f"{RUNTIME_FOLDER}/{path.relative_to(root).as_posix()}": path.read_bytes()
+        for path in root.rglob("*.py")
+    }
+
+
+def _worker_settings(plan: Plan, defaults: dict[str, str], counters: dict[str, str]) -> bytes:
+    tasks = [planned.task for planned in plan.tasks]
+    settings = WorkerSettings(
+        timezone=plan.settings.timezone,
+        store=plan.settings.store,
+        store_connection=plan.settings.store_connection,
+        parameters=defaults,
+        counters=counters,
+        conditional=[task.id for task in tasks if task.options.when],
+        results=[task.id for task in tasks if task.kind == "operator" and task.options.result],
+    )
+    return json.dumps(vars(settings), indent=1).encode() + b"\n"
+
+
+def _digest(files: Mapping[str, bytes | Path]) -> str:
+    whole = hashlib.sha256()
+    for name, content in sorted(files.items()):
+        if isinstance(content, bytes):
+            part = hashlib.sha256(content)
+        else:
+            try:
+                with content.open("rb") as file:
+                    part = hashlib.file_digest(file, "sha256")
+            except OSError as error:
+                cause = f"Cannot copy {content} into the export: {error.strerror}."
+                raise Refused(Problem("cannot-read", cause, "Make the file readable.")) from None
+        whole.update(name.encode(errors="surrogateescape") + part.digest())
+    return whole.hexdigest()[:12]

@@ -1,0 +1,66 @@
+"""What happens when a task fails or a run ends."""
+
+import html
+import pickle
+from collections.abc import Callable
+from dataclasses import replace
+
+from . import compat
+from .compat import Context
+
+FAILURE_TASK = "__on_failure__"
+
+
+def run_succeeded(context: Context) -> None:
+    """Note the run's end in the store, which then drops the values of old runs."""
+    _finish(context, succeeded=True)
+
+
+def run_failed(context: Context) -> None:
+    """Note the run's end in the store, which keeps its values."""
+    _finish(context, succeeded=False)
+
+
+def _finish(context: Context, succeeded: bool) -> None:
+    from ..store import finish_run
+    from .jobs import run_level_job
+
+    finish_run(run_level_job(context, task=""), succeeded)
+
+
+def send_email(to: list[str]) -> Callable[[Context], None]:
+    def email_on_failure(context: Context) -> None:
+        facts = _failure(context)
+        subject = f"Airflow: task {facts['task_id']} of {facts['dag_id']} failed"
+        body = f"Run {facts['run_id']}\n\n{facts['exception']}\n\nLog: {facts['log_url']}"
+        compat.send_email(to, subject, f"<pre>{html.escape(body)}</pre>")
+
+    return email_on_failure
+
+
+def call_notebook_function(name: str) -> Callable[[Context], None]:
+    def function_on_failure(context: Context) -> None:
+        from .jobs import TaskFailed, launch, task_job
+
+        job = replace(
+            task_job(context, task=FAILURE_TASK),
+            map_index=None,
+            evaluate=f"{name}(_nbpipes_failure)",
+            inputs=pickle.dumps({"_nbpipes_failure": _failure(context)}),
+        )
+        if (outcome := launch(context, job)).state == "failed":
+            raise TaskFailed(outcome.message)
+
+    return function_on_failure
+
+
+def _failure(context: Context) -> dict[str, object]:
+    instance = context["ti"]
+    return {
+        "dag_id": instance.dag_id,
+        "task_id": instance.task_id,
+        "run_id": instance.run_id,
+        "try_number": instance.try_number,
+        "exception": str(context.get("exception") or "The task ended without saying why."),
+        "log_url": getattr(instance, "log_url", None),
+    }

@@ -1,0 +1,148 @@
+"""Everything that differs between Airflow 2 and Airflow 3."""
+
+import json
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from importlib import import_module
+from typing import Any
+
+from airflow import __version__
+from airflow.providers.common.compat.sdk import (
+    AirflowFailException,
+    AirflowNotFoundException,
+    AirflowSkipException,
+    BaseHook,
+    BaseOperator,
+    Variable,
+)
+
+__all__ = [
+    "AIRFLOW_3",
+    "AirflowFailException",
+    "AirflowNotFoundException",
+    "AirflowSkipException",
+    "BaseHook",
+    "BaseOperator",
+    "Context",
+]
+
+AIRFLOW_3 = not __version__.startswith("2.")
+Context = Mapping[str, Any]
+
+
+def _load(name: str, *, in_2: str, in_3: str) -> Any:
+    return getattr(import_module(in_3 if AIRFLOW_3 else in_2), name)
+
+
+def assets_or_time(assets: Any, timetable: Any) -> Any:
+    if AIRFLOW_3:
+        from airflow.timetables.assets import AssetOrTimeSchedule
+
+        return AssetOrTimeSchedule(timetable=timetable, assets=assets)
+    from airflow.timetables.datasets import DatasetOrTimeSchedule
+
+    return DatasetOrTimeSchedule(timetable=timetable, datasets=assets)
+
+
+def configuration() -> Any:
+    return import_module("airflow.configuration").conf
+
+
+def variable(name: str) -> str | None:
+    value = Variable.get(name, None)
+    return None if value is None else str(value)
+
+
+def mask_secret(value: str) -> None:
+    _load("mask_secret", in_2="airflow.utils.log.secrets_masker", in_3="airflow.sdk.log")(value)
+
+
+def connection_json(name: str) -> str | None:
+    try:
+        connection = BaseHook.get_connection(name)
+    except AirflowNotFoundException:
+        return None
+    fields = ("conn_type", "description", "host", "login", "password", "schema", "port", "extra")
+    values = {field: getattr(connection, field) for field in fields}
+    return json.dumps({field: value for field, value in values.items() if value is not None})
+
+
+def cell_environment(backend: str) -> dict[str, str]:
+    """Environment variables under which a cell's `import airflow` works and asks `backend`."""
+    environment = {"AIRFLOW__SECRETS__BACKEND": backend, "AIRFLOW__SECRETS__BACKEND_KWARGS": "{}"}
+    if AIRFLOW_3:
+        environment["AIRFLOW__WORKERS__SECRETS_BACKEND"] = backend
+        environment["AIRFLOW__WORKERS__SECRETS_BACKEND_KWARGS"] = "{}"
+        # A worker's database URL is a placeholder on which a full import would crash.
+        environment["_AIRFLOW__AS_LIBRARY"] = "1"
+    return environment
+
+
+def run_dates(context: Context) -> tuple[datetime, datetime, datetime]:
+    """The logical date and the interval, which Airflow 3 leaves out of many runs."""
+    run = context["dag_run"]
+    kind = getattr(run.run_type, "value", run.run_type)
+    logical_date = run.logical_date or run.run_after
+    # Airflow 2 gives a run that an asset started the interval of the runs that wrote it.
+    if run.data_interval_start and kind != "dataset_triggered":
+        return logical_date, run.data_interval_start, run.data_interval_end
+    timetable = context["dag"].timetable
+    timetable = getattr(timetable, "timetable", timetable)
+    if not hasattr(timetable, "infer_manual_data_interval"):
+        return logical_date, logical_date, logical_date
+    moment = import_module("pendulum").instance(logical_date)
+    interval = timetable.infer_manual_data_interval(run_after=moment)
+    return logical_date, interval.start, interval.end
+
+
+def pull(context: Context, task_id: str, key: str) -> Any:
+    """A task's XCom, or the list of those that a mapped task's instances left."""
+    if not _is_mapped(context["dag"].get_task(task_id)):
+        return context["ti"].xcom_pull(task_ids=task_id, key=key, map_indexes=-1)
+    if AIRFLOW_3:  # given one id and not a list, it would unwrap a single instance's value
+        return [value for value in context["ti"].xcom_pull([task_id], key=key) if value is not None]
+    return list(context["ti"].xcom_pull(task_ids=task_id, key=key) or ())
+
+
+def pull_instances(context: Context, task_id: str, count: int) -> list[Any]:
+    """The return value of each of a mapped task's instances, None included."""
+    instance = context["ti"]
+    return [instance.xcom_pull(task_ids=task_id, map_indexes=index) for index in range(count)]
+
+
+def _is_mapped(task: Any) -> bool:
+    return not isinstance(task, BaseOperator)
+
+
+def any_skipped(context: Context, task_ids: Iterable[str]) -> bool:
+    run, wanted = context["dag_run"], list(task_ids)
+    if AIRFLOW_3:
+        found = context["ti"].get_task_states(run.dag_id, task_ids=wanted, run_ids=[run.run_id])
+        return "skipped" in found.get(run.run_id, {}).values()
+    return any(each.task_id in wanted for each in run.get_task_instances(state=["skipped"]))
+
+
+def skip_downstream(context: Context) -> None:
+    """Skip all tasks below. On Airflow 3 this raises, and the task ends as a success."""
+    skipper = _load(
+        "SkipMixin",
+        in_2="airflow.models.skipmixin",
+        in_3="airflow.providers.standard.utils.skipmixin",
+    )()
+    below, instance = context["task"].get_flat_relatives(upstream=False), context["ti"]
+    if AIRFLOW_3:
+        skipper.skip(ti=instance, tasks=below)
+    else:
+        skipper.skip(context["dag_run"], None, below)
+
+
+def send_email(to: list[str], subject: str, html: str) -> None:
+    """Through the connection smtp_default on Airflow 3, and the [email] settings on 2."""
+    if not AIRFLOW_3:
+        import_module("airflow.utils.email").send_email(to, subject, html)
+        return
+    from airflow.providers.smtp.hooks.smtp import SmtpHook
+
+    with SmtpHook() as smtp:
+        sender = smtp.from_email or configuration().get("email", "from_email", fallback=None)
+        smtp.send_email_smtp(to=to, subject=subject, html_content=html, from_email=sender)

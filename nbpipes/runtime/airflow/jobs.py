@@ -1,0 +1,177 @@
+"""Run one of the export's tasks on behalf of an Airflow task instance."""
+
+import logging
+import os
+import pickle
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from ..errors import NbpipesError
+from ..job import Job, Outcome, RunContext
+from ..launch import TaskProcess
+from . import compat
+from .compat import AirflowFailException, AirflowSkipException, Context
+from .credentials import storage_options
+from .params import overrides
+from .settings import WorkerSettings, export_folder, settings_of
+from .skipping import XCOM_KEY
+
+SECRETS_BACKEND = "nbpipes_runtime.airflow.secrets_backend.LauncherBackend"
+LONGEST_LINE = 1 << 16
+log = logging.getLogger("airflow.task")
+
+
+class TaskFailed(NbpipesError):
+    """A task's cells failed. The message says where and why."""
+
+
+def run_job(context: Context, **fields: Any) -> Outcome:
+    """Run the context's task, with `fields` set on its Job. Raises unless it succeeds."""
+    outcome = launch(context, task_job(context, **fields))
+    # Values stay in the store. XCom says where to look, and vouches for a remote record.
+    names = ("notebook", "workdir", "digest", "state", "stopped")
+    context["ti"].xcom_push(key=XCOM_KEY, value={name: getattr(outcome, name) for name in names})
+    where = f"Executed notebook: {outcome.notebook}" if outcome.notebook else ""
+    if outcome.state == "failed":
+        raise TaskFailed(f"{outcome.message}\n{where}".strip())
+    if where:
+        log.info("%s", where)
+    if outcome.state == "skipped":
+        raise AirflowSkipException(outcome.message)
+    if outcome.stopped:
+        log.info("%s", outcome.message)
+        compat.skip_downstream(context)
+    return outcome
+
+
+def launch(context: Context, job: Job) -> Outcome:
+    process = TaskProcess(job, _lookup, env=compat.cell_environment(SECRETS_BACKEND))
+    operator, output = context["task"], _Log()
+    own_on_kill = operator.on_kill
+
+    def on_kill() -> None:
+        process.stop()
+        own_on_kill()
+
+    # Airflow 3 does nothing but call this when it wants a task to end.
+    operator.on_kill = on_kill
+    try:
+        outcome = process.run(output.write)
+    finally:
+        del operator.on_kill
+        output.flush()
+    for secret in outcome.secrets:
+        compat.mask_secret(secret)
+    return outcome
+
+
+def run_level_job(context: Context, task: str) -> Job:
+    """A job with all that the tasks of one run have in common."""
+    folder = export_folder(context["dag"])
+    settings = settings_of(folder)
+    zone = ZoneInfo(settings.timezone)
+    dates = [_standard(moment, zone) for moment in compat.run_dates(context)]
+    return Job(
+        export=str(folder),
+        task=task,
+        context=RunContext(context["dag_run"].run_id, *dates),
+        storage_options=storage_options(settings),
+    )
+
+
+def task_job(context: Context, *, task: str | None = None, **fields: Any) -> Job:
+    operator, instance = context["task"], context["ti"]
+    settings = settings_of(export_folder(context["dag"]))
+    try:
+        params = overrides(dict(context["params"]), settings.parameters)
+    except ValueError as error:
+        raise AirflowFailException(str(error)) from None
+    remote = "://" in (settings.store or os.environ.get("NBPIPES_STORE", ""))
+    index = instance.map_index
+    from_airflow = {
+        "params": params,
+        "results": _results(context, settings),
+        "digests": _digests(context, settings) if remote else {},
+        "attempt": instance.try_number,
+        "map_index": None if index is None or index < 0 else index,
+    }
+    return replace(run_level_job(context, task or operator.task_id), **{**from_airflow, **fields})
+
+
+def _standard(moment: datetime, zone: ZoneInfo) -> datetime:
+    """A plain datetime: pendulum's would make every task import pendulum."""
+    return datetime.fromisoformat(moment.isoformat()).astimezone(zone)
+
+
+def _results(context: Context, settings: WorkerSettings) -> dict[str, bytes]:
+    if not settings.results:
+        return {}
+    above, results = context["task"].get_flat_relative_ids(upstream=True), {}
+    conditional = set(settings.conditional)
+    for task in filter(above.__contains__, settings.results):
+        counter = settings.counters.get(task)
+        if task in conditional and compat.any_skipped(context, [counter or task]):
+            continue
+        if counter:
+            count = len(compat.pull(context, counter, "return_value") or ())
+            value = compat.pull_instances(context, task, count)
+        else:
+            value = compat.pull(context, task, "return_value")
+        results[task] = pickle.dumps(value)
+    return results
+
+
+def _digests(context: Context, settings: WorkerSettings) -> dict[str, str | list[str]]:
+    """The digests of the nearest tasks above that have one."""
+    mapped = {counter: task for task, counter in settings.counters.items()}
+    digests: dict[str, str | list[str]] = {}
+    pending = list(context["task"].upstream_task_ids)
+    seen = set(pending)
+    while pending:
+        task = pending.pop()
+        left = compat.pull(context, task, XCOM_KEY)
+        if isinstance(left, list):
+            digest = [instance["digest"] for instance in left if instance["digest"]]
+        else:
+            digest = left and left["digest"]
+        if digest:
+            digests[mapped.get(task, task)] = digest
+        else:
+            further = context["dag"].get_task(task).upstream_task_ids - seen
+            seen |= further
+            pending += further
+    return digests
+
+
+def _lookup(kind: str, name: str) -> str | None:
+    if kind == "connection":
+        return compat.connection_json(name)  # Airflow masks its password
+    if kind == "config":
+        from airflow.configuration import get_custom_secret_backend
+
+        backend = get_custom_secret_backend()
+        return backend.get_config(name) if backend else None
+    value = compat.variable(name)
+    if kind == "secret" and value:
+        compat.mask_secret(value)
+    return value
+
+
+class _Log:
+    """Logs whole lines, as many at a time as have arrived."""
+
+    def __init__(self) -> None:
+        self._unfinished = ""
+
+    def write(self, text: str) -> None:
+        lines, newline, self._unfinished = (self._unfinished + text).rpartition("\n")
+        if newline:
+            log.info("%s", lines)
+        if len(self._unfinished) > LONGEST_LINE:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._unfinished:
+            self.write("\n")
