@@ -1,6 +1,6 @@
 """A project's catalogs, and how a name finds its operator in them."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -61,7 +61,7 @@ class Catalogs:
 
     def __init__(self, catalogs: Sequence[Catalog], problems: Sequence[Problem] = ()) -> None:
         self._catalogs = catalogs
-        self._problems = problems
+        self.settings_problems = problems
 
     @cached_property
     def operators(self) -> tuple[OperatorSpec, ...]:
@@ -75,7 +75,7 @@ class Catalogs:
 
     @property
     def problems(self) -> tuple[Problem, ...]:
-        return (*self._problems, *(p for status in self.statuses for p in status.problems))
+        return (*self.settings_problems, *(p for status in self.statuses for p in status.problems))
 
     @cached_property
     def _by_name(self) -> dict[str, list[OperatorSpec]]:
@@ -140,12 +140,20 @@ class Catalogs:
         specs = {spec.name: spec for source in sources for spec in function_operators(source)}
         return self.with_operators(specs.values())
 
+    def with_namespace(self, namespace: Mapping[str, object]) -> "Catalogs":
+        """These catalogs, and the `@nbpipes.operator` functions that a kernel holds."""
+        if not namespace:
+            return self
+        from .functions import live_operators
+
+        return self.with_operators(list(live_operators(namespace)))
+
     def with_operators(self, specs: Collection[OperatorSpec]) -> "Catalogs":
         if not specs:
             return self
         own = Catalog(CatalogEntry(NOTEBOOK, NOTEBOOK, "Functions of this notebook"), NOTEBOOK)
         own.take(TreeIndex(tuple(specs)))
-        return Catalogs([own, *self._catalogs], self._problems)
+        return Catalogs([own, *self._catalogs], self.settings_problems)
 
     def trees(self, spec: OperatorSpec) -> list[Tree]:
         """Where the operator's module and its imports are looked for, its own catalog first."""

@@ -46,8 +46,12 @@ def _source(node: ast.expr) -> str:
             return name
         case ast.Constant(value) if value is not Ellipsis:
             return repr(value)
-        case ast.BinOp(left, ast.BitOr(), ast.Name() | ast.Constant() as right):
+        case ast.BinOp(left, ast.BitOr(), ast.Name() | ast.Constant() | ast.Subscript() as right):
             return f"{_source(left)} | {_source(right)}"
+        case ast.Subscript(ast.Name(name), ast.Tuple([_, _, *_] as elements)):
+            return f"{name}[{', '.join(map(_source, elements))}]"
+        case ast.Subscript(ast.Name(name), ast.Name() | ast.Subscript() as element):
+            return f"{name}[{_source(element)}]"
     return ast.unparse(node)
 
 
@@ -102,6 +106,10 @@ def _note(statement: ast.AST, certain: bool, kwargs: str, handover: _Handover) -
     match statement:
         case ast.Assign(value=ast.Name(), targets=[ast.Attribute()]):
             return  # `self.x = x` is most of every constructor
+        case ast.Expr(ast.Call(ast.Attribute(attr="__init__"), [], keywords) as call):
+            if all(isinstance(keyword.value, ast.Name) for keyword in keywords):
+                handover.calls.append(call)
+                return
         case ast.Assign([ast.Subscript(ast.Name(name), ast.Constant(str(key)))], value):
             if name == kwargs:
                 reads = any(isinstance(n, ast.Name) and n.id == kwargs for n in ast.walk(value))

@@ -2,12 +2,12 @@
 
 import ast
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
 from ..model import OperatorParameter, OperatorSpec
-from ..runtime.custom_operator import CONTEXT, OperatorSettings
+from ..runtime.custom_operator import CONTEXT, OperatorSettings, settings_of
 from .constructors import signature_parameters
 from .docstrings import read_docs
 from .modules import last_name
@@ -47,8 +47,14 @@ def function_spec(function: ast.FunctionDef, settings: OperatorSettings) -> Oper
     return _spec(function.name, docs.description, parameters, settings)
 
 
-def live_spec(name: str, function: Callable[..., Any], settings: OperatorSettings) -> OperatorSpec:
-    """The same description, of a function that a kernel holds."""
+def live_operators(namespace: Mapping[str, Any]) -> Iterator[OperatorSpec]:
+    """The same descriptions, of the functions that a kernel holds."""
+    for name, value in list(namespace.items()):
+        if (settings := settings_of(value)) and value.__name__ == name:
+            yield _live_spec(name, value, settings)
+
+
+def _live_spec(name: str, function: Callable[..., Any], settings: OperatorSettings) -> OperatorSpec:
     docs = read_docs(function.__doc__)
     parameters = [
         OperatorParameter(

@@ -48,11 +48,19 @@ def imported_module(statement: ast.ImportFrom, package: str) -> str:
 def read_module(name: str, tree: Tree, path: str, source: bytes) -> Module:
     module = Module(name, tree)
     body = parse(source).body
+    _forget_method_bodies(body)
     module.bindings = bindings_of(body, package_of(name, path), module.star_imports)
     module.deprecated = any(map(warns_of_deprecation, body))
     if "__getattr__" in module.bindings:
         _add_lazy_imports(module)
     return module
+
+
+def _forget_method_bodies(body: list[ast.stmt]) -> None:
+    # They are most of a tree, and holding on to them makes every later parse slower.
+    for member in (m for node in body if isinstance(node, ast.ClassDef) for m in node.body):
+        if isinstance(member, ast.FunctionDef) and member.name != "__init__":
+            member.body = []
 
 
 def bindings_of(
