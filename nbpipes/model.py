@@ -67,6 +67,7 @@ class Block:
     count: int  # the cell's execution count under Run All
     role: BlockRole = "code"
     first_line: int = 1
+    is_part: bool = False  # the cell's other statements are in other blocks
 
 
 @dataclass(frozen=True)
@@ -206,6 +207,8 @@ class CallUse:
     xcom: str
     # It waits (a sensor) or may stop the run, so it keeps its place among all other tasks.
     is_gate: bool = False
+    # Where `f` or `f.override(...)` stands in the cell. None in a loop, where tasks share it.
+    callee: tuple[int, int] | None = None
 
 
 @dataclass(frozen=True)

@@ -2,20 +2,25 @@
 
 import ast
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from ..errors import did_you_mean
 from ..model import Block, BlockRole, Cell, Problem
-from .literals import NOT_PYTHON
 from .magic_line import MagicLine, parse_line
 from .options import CELL_MAGICS, COMMAND_MAGICS, PARAMS, PIPELINE, SETUP, SKIP
-from .python import parse_block
+from .python import find_automagic
+from .spans import try_parse
 
 _HEADER = re.compile(r"(?:[^\S\n]*(?:#.*)?\n)*[^\S\n]*%%(pipeline\w*|export_dag)(?!\S)(.*)\n?")
 _CODE_LINE = re.compile(r"^[^\S\n]*[^#\s]", re.MULTILINE)
 _MENTION = re.compile(r"""[%'"](?:pipeline|export_dag)|load_ext.*nbpipes""")
-_LINE_MAGIC = re.compile(r"\s*%(%?\w+)(.*)")
+_LINE_MAGIC = re.compile(
+    r"""^(?P<indent>[ \t]*)(?:
+        (?:\w+[ ]*=[ ]*)?%(?P<name>%?(?:pipeline(?:_\w+)?|export_dag))\b(?P<text>(?:.*\\\n)*.*)
+        | %?(?:re|un)?load_ext[ ]+nbpipes[ ]*(?:\#.*)?$
+    )""",
+    re.MULTILINE | re.VERBOSE,
+)
 _AROUND_PYTHON = re.compile(r"\s*%%(?:time|capture)\b.*\n")
 _ROLES: dict[str, BlockRole] = {PARAMS.name: "params", SETUP.name: "setup", SKIP.name: "skip"}
 _TAGS: dict[str, BlockRole] = {
@@ -34,6 +39,15 @@ class Header:
     line: int
     start: int  # of `text`, in the cell's source
     body: str
+
+
+@dataclass(frozen=True)
+class _LineMagic:
+    name: str
+    text: str
+    line: int
+    height: int
+    nested: bool = False  # inside other code
 
 
 @dataclass
@@ -92,13 +106,14 @@ def _read_header(read: CodeCell, header: Header) -> None:
 
 def _without_header(block: Block, header: Header) -> Block:
     body = header.body.lstrip()
-    if body.startswith("%%") and not find_header(body):
+    # IPython knows these only at the very start of a cell.
+    if (body.startswith("%%") and not find_header(body)) or find_automagic(body):
         above = block.source[: len(block.source) - len(body)]
         return replace(block, source=body, first_line=above.count("\n") + 1)
     # IPython accepts a cell that is indented as a whole, so the comments move in with it.
     indent = header.body[: len(header.body) - len(body)].rpartition("\n")[2]
     lines = [line.strip() for line in block.source.split("\n")[: header.line]]
-    comments = (line if line.startswith("#") else f"# {line}".rstrip() for line in lines)
+    comments = (f"# {line}" if line.startswith("%") else line for line in lines)
     return replace(block, source="".join(f"{indent}{line}\n" for line in comments) + header.body)
 
 
@@ -106,22 +121,18 @@ def _read_line_magics(read: CodeCell) -> None:
     lines = read.block.source.split("\n")
     wrapper = _AROUND_PYTHON.match(read.block.source)
     skipped = wrapper[0].count("\n") if wrapper else 0
-    for name, text, first, last, nested in _line_magics("\n".join(lines[skipped:])):
-        first, last = first + skipped, last + skipped
-        number = first + read.block.first_line - 1
-        while lines[last - 1].endswith("\\") and last < len(lines):
-            last += 1
-        if name == PIPELINE.name:
-            _read_settings(read, text, number, nested)
-        elif name.lstrip("%") in CELL_MAGICS or _is_near_ours(name):
-            read.problems.append(replace(_misspelt(name), cell=read.block.cell, line=number))
-        elif name not in COMMAND_MAGICS and not _loads_nbpipes(name, text):
-            continue
-        lines[first - 1 : last] = _commented(lines[first - 1 : last], nested)
-    source = "\n".join(lines)
-    if wrapper and not has_code("\n".join(lines[skipped:])):
-        source = ""
-    read.block = replace(read.block, source=source)
+    for magic in _line_magics("\n".join([""] * skipped + lines[skipped:])):
+        number = magic.line + read.block.first_line - 1
+        if magic.text == "?" or magic.name in COMMAND_MAGICS or magic.name.endswith("load_ext"):
+            pass
+        elif magic.name == PIPELINE.name:
+            _read_settings(read, magic.text, number, magic.nested)
+        else:
+            read.problems.append(replace(_misspelt(magic.name), cell=read.block.cell, line=number))
+        span = slice(magic.line - 1, magic.line - 1 + magic.height)
+        lines[span] = _commented(lines[span], magic.nested)
+    is_empty = wrapper and not has_code("\n".join(lines[skipped:]))
+    read.block = replace(read.block, source="" if is_empty else "\n".join(lines))
 
 
 def _read_settings(read: CodeCell, text: str, number: int, nested: bool) -> None:
@@ -133,26 +144,44 @@ def _read_settings(read: CodeCell, text: str, number: int, nested: bool) -> None
         read.report("misplaced-magic", cause, "Move it to the top level of the cell.", number)
 
 
-def _line_magics(source: str) -> Iterator[tuple[str, str, int, int, bool]]:
-    """Each line magic's name, text, first and last line, and whether it is inside other code."""
-    try:
-        module = parse_block(source)
-    except NOT_PYTHON:
-        # The syntax error is reported elsewhere. Reading on lets all problems show at once.
-        for number, line in enumerate(source.split("\n"), 1):
-            if found := _LINE_MAGIC.match(line):
-                yield found[1], found[2], number, number, False
-        return
-    top = set(module.body)
+def _line_magics(source: str) -> list[_LineMagic]:
+    """Our line magics.
+
+    Each line that looks like one is swapped for a name, and the parser says which of those names
+    are statements rather than text in a string. That spares most notebooks the import of IPython.
+    """
+    candidates: dict[str, _LineMagic] = {}
+    line, position = 1, 0
+
+    def swap(found: re.Match[str]) -> str:
+        nonlocal line, position
+        line, position = line + source.count("\n", position, found.start()), found.start()
+        name, height = found["name"] or "load_ext", found[0].count("\n") + 1
+        text = (found["text"] or "").replace("\\\n", " ")
+        candidates[f"__magic_{line}__"] = _LineMagic(name, text, line, height)
+        # The line may be the last of a string, whose closing quotes have to stay.
+        kept = "#" + found[0].replace("\\\n", " ")
+        return f"{found['indent']}__magic_{line}__ {kept}" + "\n" * (height - 1)
+
+    # The swap breaks a modulo that wraps onto such a line, which IPython then tells apart.
+    module = try_parse(_LINE_MAGIC.sub(swap, source)) or try_parse(source)
+    if module is None:
+        # Analysis reports the syntax error. Reading on lets all problems show at once.
+        return list(candidates.values())
+    top, found = set(module.body), []
     for node in ast.walk(module):
-        if not isinstance(node, ast.Expr | ast.Assign):
-            continue
-        match node.value:
-            case ast.Call(
-                ast.Attribute(ast.Call(ast.Name("get_ipython")), "run_line_magic"),
-                [ast.Constant(str(name)), ast.Constant(str(text))],
-            ):
-                yield name, text, node.lineno, node.end_lineno or node.lineno, node not in top
+        match node:
+            case ast.Expr(ast.Name(name)) if name in candidates:
+                found.append(replace(candidates[name], nested=node not in top))
+            case ast.Expr(
+                ast.Call(
+                    ast.Attribute(ast.Call(ast.Name("get_ipython")), "run_line_magic"),
+                    [ast.Constant(str(name)), ast.Constant(str(text))],
+                )
+            ) if _LINE_MAGIC.match(f"%{name} {text}"):
+                height = (node.end_lineno or node.lineno) - node.lineno + 1
+                found.append(_LineMagic(name, text, node.lineno, height, node not in top))
+    return sorted(found, key=lambda magic: magic.line)
 
 
 def _commented(lines: list[str], nested: bool) -> list[str]:
@@ -162,15 +191,6 @@ def _commented(lines: list[str], nested: bool) -> list[str]:
         f"{indent}{start}{line.strip()}".rstrip("\\ ")
         for start, line in zip(starts, lines, strict=True)
     ]
-
-
-def _loads_nbpipes(name: str, text: str) -> bool:
-    extension = text.partition("#")[0].strip()
-    return name in ("load_ext", "reload_ext", "unload_ext") and extension == "nbpipes"
-
-
-def _is_near_ours(name: str) -> bool:
-    return name not in COMMAND_MAGICS and name.lstrip("%").startswith(("pipeline_", "export_dag"))
 
 
 def _misspelt(name: str) -> Problem:

@@ -3,8 +3,7 @@
 import ast
 import re
 
-from .literals import NOT_PYTHON
-from .python import parse_block
+from .spans import try_parse
 
 # The names that `from module import *` brings, of those that matter here.
 _MODULES = {
@@ -20,18 +19,15 @@ class Imports:
 
     def read(self, source: str) -> None:
         """Take note of a cell's imports."""
-        try:
-            nodes = ast.walk(parse_block(source)) if _MENTION.search(source) else ()
-        except NOT_PYTHON:
-            return
-        for node in nodes:
+        module = try_parse(source) if _MENTION.search(source) else None
+        for node in ast.walk(module) if module else ():
             match node:
                 case ast.Import(aliases):
                     self._origins |= {a.asname or a.name: a.name for a in aliases}
-                case ast.ImportFrom(str(module), [ast.alias("*")]):
-                    self._origins |= {n: f"{module}.{n}" for n in _MODULES.get(module, ())}
-                case ast.ImportFrom(str(module), aliases):
-                    self._origins |= {a.asname or a.name: f"{module}.{a.name}" for a in aliases}
+                case ast.ImportFrom(str(home), [ast.alias("*")]):
+                    self._origins |= {n: f"{home}.{n}" for n in _MODULES.get(home, ())}
+                case ast.ImportFrom(str(home), aliases):
+                    self._origins |= {a.asname or a.name: f"{home}.{a.name}" for a in aliases}
 
     def origin(self, node: ast.expr) -> str:
         """`datetime.date` for `dt.date` after `import datetime as dt`; "" if it is not known."""

@@ -19,6 +19,14 @@ def parse_literal(source: str | ast.expr) -> object:
     return value
 
 
+def is_literal(node: ast.expr) -> bool:
+    try:
+        parse_literal(node)
+    except ValueError:
+        return False
+    return True
+
+
 def literal_source(value: object) -> str:
     """Source for a literal that is the same in every process, unlike the `repr` of a set."""
     match value:

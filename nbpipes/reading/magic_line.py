@@ -12,6 +12,7 @@ from .options import OPERATOR, PIPELINE, TASK, Magic, Option
 from .words import BadValue, Scanner
 
 _FLAG = re.compile(r"(--[^\W\d][^\s=]*)=?")
+_DASHES = "-–—"  # word processors and chat programs turn -- into the longer ones
 _TASK_FIELDS = frozenset(option.name for option in fields(TaskOptions))
 
 
@@ -31,6 +32,7 @@ class MagicLine:
     text: str
     uses: list[Use] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)  # without a cell: the caller knows it
+    faults: list[tuple[Option | None, tuple[int, int]]] = field(default_factory=list)  # their spans
     end: int = 0  # where the last word ends; only space and a comment follow
 
     @property
@@ -63,16 +65,19 @@ def parse_line(magic: Magic, text: str) -> MagicLine:
         line.problems.append(Problem("limit", cause, "Move long values into a cell."))
         return line
     scanner, places = Scanner(text), list(magic.places)
-    while (at_value := scanner.at_value()) or scanner.position < len(text):
-        if text[scanner.position] == "#":
+    while (is_place := scanner.at_value()) or scanner.position < len(text):
+        if text[start := scanner.position] == "#":
             break
+        option = None
         try:
-            line.uses.append(
-                _read_place(magic, scanner, places) if at_value else _read_option(magic, scanner)
-            )
+            option = _next_place(magic, scanner, places) if is_place else _next_flag(magic, scanner)
+            value = _read_value(option, scanner)
+            line.uses.append(Use(option, value, start, scanner.last_end))
         except BadValue as error:
-            line.problems.append(Problem("bad-option", error.cause, error.fix))
-        line.end = len(text[: scanner.position].rstrip())
+            flag = f"{option.flag}: " if option and option.flag else ""
+            line.problems.append(Problem("bad-option", flag + error.cause, error.fix))
+            line.faults.append((option, (start, scanner.last_end)))
+        line.end = scanner.last_end
     if places and magic.is_cell_magic:
         example = "notify BashOperator" if magic is OPERATOR else "clean"
         cause = f"{magic.spelling} lacks its {' and '.join(place.metavar for place in places)}."
@@ -114,44 +119,36 @@ def conflicts(values: Mapping[str, Any]) -> list[Problem]:
     return problems
 
 
-def _read_place(magic: Magic, scanner: Scanner, places: list[Option]) -> Use:
-    word = scanner.word()
-    if word.text.startswith(("-", "–", "—")):
-        scanner.words()
-        raise _unknown(magic, word.text)
-    if not places:
-        rest = scanner.line[word.start : max(w.end for w in (word, *scanner.words()))]
-        raise BadValue(
-            f"{magic.spelling} does not expect {rest!r}.",
-            "Names have no spaces, and a value with spaces needs quotes."
-            if magic.options
-            else "Remove it: this magic takes nothing.",
-        )
-    place = places.pop(0)
-    return Use(place, place.kind.read(word.text), word.start, word.end)
-
-
-def _read_option(magic: Magic, scanner: Scanner) -> Use:
+def _next_place(magic: Magic, scanner: Scanner, places: list[Option]) -> Option:
     start = scanner.position
-    flag = _FLAG.match(scanner.line, start)
+    if scanner.line[start] in _DASHES:
+        raise _unknown(magic, scanner.words()[0].text)
+    if places:
+        return places.pop(0)
+    scanner.words()
+    raise BadValue(
+        f"{magic.spelling} does not expect {scanner.line[start : scanner.last_end]!r}.",
+        "Names have no spaces, and a value with spaces needs quotes."
+        if magic.options
+        else "Remove it: this magic takes nothing.",
+    )
+
+
+def _next_flag(magic: Magic, scanner: Scanner) -> Option:
+    flag = _FLAG.match(scanner.line, scanner.position)
     assert flag
     scanner.position = flag.end()
-    option = magic.flags.get(flag[1].replace("_", "-"))
-    if option is None:
-        if scanner.at_value():
-            scanner.code()
-        raise _unknown(magic, flag[1])
-    try:
-        value = _read_value(option, scanner, attached=flag[0].endswith("="))
-    except BadValue as error:
-        raise BadValue(f"{option.flag}: {error.cause}", error.fix) from None
-    return Use(option, value, start, len(scanner.line[: scanner.position].rstrip()))
+    if option := magic.flags.get(flag[1].replace("_", "-")):
+        return option
+    if scanner.at_value():
+        scanner.code()
+    raise _unknown(magic, flag[1])
 
 
-def _read_value(option: Option, scanner: Scanner, *, attached: bool) -> Any:
+def _read_value(option: Option, scanner: Scanner) -> Any:
     kind = option.kind
     if kind.shape == "flag":
-        return _read_switch(option, scanner, attached)
+        return _read_switch(option, scanner)
     if not scanner.at_value():
         raise BadValue("Its value is missing.", f"Write {option.usage}.")
     if kind.shape in ("words", "list"):
@@ -169,20 +166,20 @@ def _read_value(option: Option, scanner: Scanner, *, attached: bool) -> Any:
     return (value,) if option.many else value
 
 
-def _read_switch(option: Option, scanner: Scanner, attached: bool) -> bool:
+def _read_switch(option: Option, scanner: Scanner) -> bool:
     # Airflow users write catchup=False, which must not become a DAG called False that catches up.
     before = scanner.position
     word = scanner.word().text.lower() if scanner.at_value() else ""
     if word in ("true", "false"):
         return word == "true"
-    if attached:
+    if scanner.line[before - 1] == "=":
         raise BadValue(f"{word!r} is neither true nor false.", f"Write {option.flag} alone.")
     scanner.position = before
     return True
 
 
 def _unknown(magic: Magic, typed: str) -> BadValue:
-    bare = typed.lstrip("-–—")
+    bare = typed.lstrip(_DASHES)
     homes = [other.spelling for other in (PIPELINE, TASK, OPERATOR) if typed in other.flags]
     nearest = did_you_mean(bare, (flag[2:] for flag in magic.flags)).replace("mean ", "mean --")
     listed = ", ".join(option.flag for option in magic.options)

@@ -6,16 +6,17 @@ import unicodedata
 from collections.abc import Iterable
 
 from . import limits
-from .literals import NOT_PYTHON
-from .python import parse_block
+from .spans import try_parse
 from .words import BadValue
 
 SETUP_TASK = "setup"
 
 _ID = re.compile(r"\w[\w-]*(?:\.[\w-]+)*")
 _NAME_CHARACTERS = 40
-_HEADING = re.compile(r"^ {0,3}(#{1,6})[ \t]*([^#\s].*)|<h([1-6])\b[^>]*>(.*?)</h|^(\S.*)\n(=+|--+) *$",
-                      re.MULTILINE | re.IGNORECASE)  # fmt: skip
+_HEADING = re.compile(
+    r"^ {0,3}#{1,6}[ \t]*([^#\s].*)|<h[1-6]\b[^<>]*>(.*?)(?:</h|$)|^(\S.*)\n(?:=+|--+) *$",
+    re.MULTILINE | re.IGNORECASE,
+)
 _FENCE = re.compile(r"^ {0,3}(```|~~~).*?(?:^ {0,3}\1|\Z)", re.MULTILINE | re.DOTALL)
 _MARKUP = re.compile(r"<[^<>]*>|\]\([^()]*\)|&\w+;|['’]")
 _NUMBERING = re.compile(
@@ -75,13 +76,9 @@ class Namer:
         return name
 
 
-def headings(markdown: str) -> list[tuple[int, str]]:
-    """The level and text of each heading."""
-    found = []
-    for hashes, text, digit, tagged, underlined, rule in _HEADING.findall(_FENCE.sub("", markdown)):
-        level = len(hashes) or int(digit or (1 if "=" in rule else 2))
-        found.append((level, text or tagged or underlined))
-    return found
+def last_heading(markdown: str) -> str | None:
+    found = _HEADING.findall(_FENCE.sub("", markdown))
+    return "".join(found[-1]) if found else None
 
 
 def name_from_title(title: str) -> str:
@@ -98,10 +95,8 @@ def name_from_title(title: str) -> str:
 
 def name_from_code(source: str) -> str:
     """What the code makes, or else what it does last."""
-    try:
-        statements = parse_block(source).body
-    except NOT_PYTHON:
-        statements = []
+    module = try_parse(source)
+    statements = module.body if module else []
     for describe in (_made_by, _done_by):
         for statement in reversed(statements):
             if name := name_from_title(describe(statement)):
@@ -115,8 +110,8 @@ def _made_by(statement: ast.stmt) -> str:
             return f"define {name}"
         case ast.Assign(targets=[target, *_]) | ast.AnnAssign(target=target):
             if isinstance(target, ast.Tuple | ast.List) or _action(statement.value):
-                return _action(statement.value) or _subject(target)
-            return _subject(target)
+                return _action(statement.value) or subject(target)
+            return subject(target)
     return ""
 
 
@@ -128,17 +123,17 @@ def _done_by(statement: ast.stmt) -> str:
             is_magic = kind.endswith("magic") and isinstance(first, ast.Constant)
             return ast.unparse(first) if is_magic else "shell"
         case ast.Expr(ast.Call(ast.Name("print" | "display"), arguments)):
-            return " ".join(["show", *[name for name in map(_subject, arguments) if name][:1]])
+            return " ".join(["show", *[name for name in map(subject, arguments) if name][:1]])
         case ast.Expr(ast.Call(ast.Attribute(value, method))):
-            return "plot" if _subject(value) == "plt" else f"{_subject(value)} {method}"
+            return "plot" if subject(value) == "plt" else f"{subject(value)} {method}"
         case ast.Expr(ast.Call() as call):
-            return _subject(call)
+            return subject(call)
         case ast.Expr(value):
-            return _subject(value) and f"show {_subject(value)}"
+            return subject(value) and f"show {subject(value)}"
         case ast.Assert():
             return "check"
         case ast.AugAssign(target):
-            return f"update {_subject(target)}"
+            return f"update {subject(target)}"
         case ast.Import() | ast.ImportFrom():
             return "imports"
         case ast.For(body=body) | ast.While(body=body) | ast.With(body=body) | ast.If(body=body):
@@ -154,7 +149,7 @@ def _action(value: ast.expr | None) -> str:
     return name if re.match("(?:read|load|fetch|train)_", name) else ""
 
 
-def _subject(node: ast.expr) -> str:
+def subject(node: ast.expr) -> str:
     """The variable that an expression starts from."""
     while True:
         match node:

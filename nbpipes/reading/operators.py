@@ -1,10 +1,13 @@
 """The body of an operator cell: `argument = value` lines."""
 
 import ast
+import re
 
 from ..model import Argument, Problem
-from .literals import NOT_PYTHON
+from .python import parse_block
 from .spans import Spans
+
+_MAGIC_VALUE = re.compile(r"\s*\w+\s*=\s*[%!]")
 
 
 def assigned_argument(statement: ast.stmt) -> str | None:
@@ -17,18 +20,19 @@ def assigned_argument(statement: ast.stmt) -> str | None:
 def read_arguments(body: str) -> tuple[tuple[Argument, ...], list[Problem]]:
     """The arguments, and problems that have a line of `body` but no cell."""
     try:
-        module = parse_body(body)
-    except NOT_PYTHON as error:
-        cause = f"Syntax error: {getattr(error, 'msg', error)}."
+        module = parse_block(body)
+    except SyntaxError as error:
+        cause = f"Syntax error: {error.msg}."
         fix = "Write one argument = value on each line, with no commas between them."
-        return (), [Problem("syntax-error", cause, fix, line=getattr(error, "lineno", None))]
-    spans, problems = Spans(body, module), []
+        return (), [Problem("syntax-error", cause, fix, line=error.lineno)]
+    spans, lines, problems = Spans(body, module), body.split("\n"), []
     arguments: dict[str, Argument] = {}
     for statement in module.body:
         name, cause, fix = assigned_argument(statement), "", ""
+        is_magic = _MAGIC_VALUE.match(lines[statement.lineno - 1])
         if isinstance(statement, ast.Pass):
             continue
-        if name is None or not isinstance(statement, ast.Assign | ast.AnnAssign):
+        if name is None or not isinstance(statement, ast.Assign | ast.AnnAssign) or is_magic:
             cause = "An operator cell holds only argument = value lines."
             fix = "Move other code to a cell above."
         elif name in arguments:
@@ -42,16 +46,6 @@ def read_arguments(body: str) -> tuple[tuple[Argument, ...], list[Problem]]:
         if cause:
             problems.append(Problem("bad-argument", cause, fix, line=statement.lineno))
     return tuple(arguments.values()), problems
-
-
-def parse_body(body: str) -> ast.Module:
-    """Plain Python, which may be indented as a whole, as any cell may."""
-    try:
-        return ast.parse(body)
-    except IndentationError:
-        from .python import parse_block
-
-        return parse_block(body)
 
 
 def _standing_alone(source: str, statement: ast.Assign | ast.AnnAssign) -> str:

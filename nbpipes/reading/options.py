@@ -65,10 +65,10 @@ def _option(
 
 # fmt: off
 _PLACING = (
-    _option("--after TASK", values.TASKS, "Also wait for these tasks or groups, which stand above."),
+    _option("--after TASK", values.TASKS, "Also wait for these tasks or groups above it."),
     _option("--independent", values.FLAG, "Wait only for the tasks that it is known to need."),
     _option("--group GROUP", values.GROUP, "Put it in a task group. Dots nest groups: a.b."),
-    _option("--when EXPR", values.EXPRESSION, "Skip it unless this is true. Later tasks still run."),
+    _option("--when EXPR", values.EXPRESSION, "Skip it unless this is true. Later tasks run."),
     _option("--map ITEM=ITEMS", values.MAPPING, "Run it once for each item of a list."),
     _option("--outlet URI", values.URIS, "Assets that it updates.",
             field="outlets", aliases=("--outlets",)),

@@ -9,9 +9,8 @@ from typing import Any
 from ..errors import Refused, did_you_mean
 from ..model import Block, Parameter, Problem
 from .imports import Imports
-from .literals import NOT_PYTHON, parse_literal
-from .python import parse_block
-from .spans import Spans
+from .literals import parse_literal
+from .spans import Spans, try_parse
 
 _DATE_MAKERS: dict[str, Any] = {
     "datetime.date": date,
@@ -37,10 +36,8 @@ _SWITCHES = {"true": True, "yes": True, "1": True, "false": False, "no": False, 
 
 
 def read_parameters(block: Block, imports: Imports) -> tuple[list[Parameter], list[Problem]]:
-    try:
-        module = parse_block(block.source)
-    except NOT_PYTHON:
-        return [], []  # analysis reports syntax errors
+    if not (module := try_parse(block.source)):
+        return [], []
     spans, parameters, notes = Spans(block.source, module), [], []
     for statement in module.body:
         for name, node in _assignments(statement):

@@ -8,7 +8,7 @@ from . import limits
 from .cells import CodeCell, has_code, read_cell
 from .imports import Imports
 from .links import groups_of, link_tasks
-from .names import Namer, headings, name_from_code, name_from_title
+from .names import Namer, last_heading, name_from_code, name_from_title
 from .operators import read_arguments
 from .options import OPERATOR, TASK
 from .parameters import read_parameters
@@ -116,8 +116,7 @@ class _Reader:
         if self._open is not None:
             self._blocks[self._open].append(block)
         elif self._below_a_task:
-            titles = [name_from_title(title) for _, title in headings(doc)]
-            name = (titles and titles[-1]) or name_from_code(block.source)
+            name = name_from_title(last_heading(doc) or "") or name_from_code(block.source)
             self._start(
                 Task(name, "cell", block.cell, (block,), doc=doc), named=False, continues=True
             )

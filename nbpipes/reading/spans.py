@@ -1,7 +1,19 @@
-"""Where a syntax node stands in its source, in characters."""
+"""A cell's syntax tree, and where each node stands in the source, in characters."""
 
 import ast
 from itertools import accumulate
+
+from .python import parse_block
+
+Node = ast.expr | ast.stmt | ast.keyword
+
+
+def try_parse(source: str) -> ast.Module | None:
+    """The tree, or None for a syntax error, which is for analysis to report."""
+    try:
+        return parse_block(source)
+    except SyntaxError:
+        return None
 
 
 class Spans:
@@ -11,16 +23,16 @@ class Spans:
         self._starts = [0, *accumulate(len(line) + 1 for line in self._lines)]
         # IPython strips the indent of a cell that is indented as a whole before parsing it.
         first = self._lines[module.body[0].lineno - 1] if module.body else ""
-        self._indent = len(first) - len(first.lstrip())
+        self.indent = first[: len(first) - len(first.lstrip())]
 
-    def of(self, node: ast.expr | ast.stmt) -> tuple[int, int]:
+    def of(self, node: Node) -> tuple[int, int]:
         assert node.end_lineno is not None and node.end_col_offset is not None
         return (
             self._offset(node.lineno, node.col_offset),
             self._offset(node.end_lineno, node.end_col_offset),
         )
 
-    def text(self, node: ast.expr | ast.stmt) -> str:
+    def text(self, node: Node) -> str:
         return self.source[slice(*self.of(node))]
 
     def of_value(self, statement: ast.Assign | ast.AnnAssign) -> tuple[int, int]:
@@ -35,4 +47,4 @@ class Spans:
 
     def _offset(self, line: int, column: int) -> int:
         text = self._lines[line - 1]
-        return self._starts[line - 1] + len(text.encode()[: column + self._indent].decode())
+        return self._starts[line - 1] + len(text.encode()[: column + len(self.indent)].decode())

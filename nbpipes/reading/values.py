@@ -12,7 +12,7 @@ from ..errors import did_you_mean
 from . import limits
 from .literals import NOT_PYTHON, literal_source, parse_literal
 from .names import check_group, check_id
-from .words import BadValue, is_quoted, quote, quote_code, unquote, unquote_code
+from .words import BadValue, enclose_code, is_quoted, quote, quote_code, unquote, unquote_code
 
 # How much of the line an option takes: nothing, one word, or all up to the next option as
 # separate words, as words that commas also separate, as one text or as Python.
@@ -217,11 +217,7 @@ def _write_literal(value: object) -> str:
     if not isinstance(value, str):
         return literal_source(value)
     word = quote(value, always=True)
-    return word if _read_literal(word) == value else f'"{_escape_code(repr(value))}"'
-
-
-def _escape_code(source: str) -> str:
-    return re.sub(r'([\\"])', r"\\\1", source)
+    return word if _read_literal(word) == value else enclose_code(repr(value))
 
 
 def _read_argument(text: str) -> tuple[str, object]:

@@ -6,7 +6,7 @@ A quote mark opens only at the start of a word, after `=` or after another quote
 """
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 _QUOTED = r"""'[^']*'|"(?:[^"\\]|\\.)*\""""
 _PART = re.compile(rf"""(?P<quoted>{_QUOTED})|(?P<open>['"])|[^\s=]*=|\S+""", re.DOTALL)
@@ -16,7 +16,7 @@ _CODE_ESCAPE = re.compile(r'\\([\\"])')
 _ESCAPED = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _UNESCAPED = {escape: character for character, escape in _ESCAPED.items()}
 _BARE = re.compile(r"""(?!-|#)[^\s'",]+""")
-_SPACE = re.compile(r"\s*")
+_UNBROKEN = re.compile(r"\S+")
 _VALUE_END = re.compile(r"--[^\W\d]|#(?:\s|$)|$")
 _CODE_PART = re.compile(rf"""'(?:[^'\\]|\\.)*'|{_QUOTED}|\s+|.""", re.DOTALL)
 
@@ -30,12 +30,9 @@ class BadValue(ValueError):
         self.fix = fix
 
 
-@dataclass(frozen=True)
-class Word:
+class Word(NamedTuple):
     text: str
     quoted: bool
-    start: int
-    end: int
 
 
 class Scanner:
@@ -45,14 +42,18 @@ class Scanner:
         self.line = line
         self.position = 0
 
-    def skip_space(self) -> None:
-        space = _SPACE.match(self.line, self.position)
-        assert space
-        self.position = space.end()
+    @property
+    def last_end(self) -> int:
+        """Where the last thing that was read ends."""
+        end = self.position
+        while end and self.line[end - 1].isspace():
+            end -= 1
+        return end
 
     def at_value(self) -> bool:
         """Whether something follows that is neither an option nor a comment."""
-        self.skip_space()
+        while self.line[self.position : self.position + 1].isspace():
+            self.position += 1
         return not _VALUE_END.match(self.line, self.position)
 
     def word(self) -> Word:
@@ -67,7 +68,7 @@ class Scanner:
             quoted = quoted or bool(part["quoted"])
             parts.append(_unquote_part(part[0]) if part["quoted"] else part[0])
             self.position = part.end()
-        return Word("".join(parts), quoted, start, self.position)
+        return Word("".join(parts), quoted)
 
     def words(self) -> list[Word]:
         """The words up to the next option."""
@@ -78,12 +79,12 @@ class Scanner:
 
     def phrase(self) -> Word:
         """One quoted word, or everything up to the next option as it was typed."""
-        start = end = self.position
+        start = self.position
         if self.line[start] in "'\"":
             return self.word()
-        while self.at_value():
-            end = self.position = self.position + len(self.line[self.position :].split(None, 1)[0])
-        return Word(self.line[start:end], False, start, end)
+        while self.at_value() and (word := _UNBROKEN.match(self.line, self.position)):
+            self.position = word.end()
+        return Word(self.line[start : self.last_end], False)
 
     def code(self) -> Word:
         """Python up to the next option that stands outside its strings, as it was typed."""
@@ -94,7 +95,7 @@ class Scanner:
             elif _VALUE_END.match(self.line, part.end()):
                 break
         self.position = end
-        return Word(self.line[start:end], False, start, end)
+        return Word(self.line[start:end], False)
 
 
 def is_quoted(text: str) -> bool:
@@ -130,6 +131,10 @@ def quote_code(source: str) -> str:
     scanner = Scanner(source)
     if scanner.at_value() and scanner.code().text == source and not is_quoted(source):
         return source
+    return enclose_code(source)
+
+
+def enclose_code(source: str) -> str:
     return '"' + re.sub(r'([\\"])', r"\\\1", source) + '"'
 
 

@@ -1,0 +1,64 @@
+"""Put edited cells back into a notebook's file, with its outputs and metadata as they were."""
+
+import json
+import re
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from uuid import uuid4
+
+from ..model import Notebook
+from ..reading.files import Document
+from ..reading.names import Namer
+
+_LOAD = "%load_ext nbpipes"
+_LOADS = re.compile(r"^\s*%(?:re)?load_ext +nbpipes\b", re.MULTILINE)
+
+
+def with_sources(document: Document, notebook: Notebook, sources: Mapping[str, str]) -> Document:
+    """The document with new sources, by cell id, and with nbpipes loaded before any of them."""
+    has_ids = document.get("nbformat_minor", 0) >= 5
+    entries = [
+        entry
+        | ({"id": cell.id} if has_ids else {})
+        | ({"source": sources[cell.id].splitlines(keepends=True)} if cell.id in sources else {})
+        for entry, cell in zip(document["cells"], notebook.cells, strict=True)
+    ]
+    code = [cell for cell in notebook.cells if cell.kind == "code"]
+    first = next((place for place, cell in enumerate(code) if cell.id in sources), None)
+    if first is not None and not any(_LOADS.search(cell.source) for cell in code[:first]):
+        own_id = {"id": Namer(cell.id for cell in notebook.cells).unique("load-nbpipes")}
+        entries.insert(
+            code[0].number - 1,
+            {"cell_type": "code", "execution_count": None}
+            | (own_id if has_ids else {})
+            | {"metadata": {}, "outputs": [], "source": [_LOAD]},
+        )
+    return document | {"cells": entries}
+
+
+def serialize(document: Document, path: Path) -> bytes:
+    """The file's bytes, in the format that its name asks for."""
+    if path.suffix == ".py":
+        import jupytext
+        import nbformat
+
+        text = jupytext.writes(nbformat.v4.to_notebook_json(document), fmt="py:percent")
+    else:
+        text = json.dumps(document, indent=1, ensure_ascii=False) + "\n"
+    # Half of a surrogate pair, which outputs can hold, goes back to being a JSON escape.
+    return str(text).encode(errors="backslashreplace")
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """Write the file in one step, so that a failure leaves the old one whole."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid4().hex}.tmp")
+    try:
+        draft.write_bytes(content)
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,84 @@
+"""Edit a task of any kind. Each function gives the new source of the task's cell."""
+
+from dataclasses import replace
+from typing import Any
+
+from ..errors import Refused
+from ..model import Pipeline, Problem, Task
+from ..reading.cells import find_header
+from ..reading.links import groups_of
+from .calls import set_override, typed_after
+from .headers import add_header, read_header, set_options
+
+
+def set_task_option(task: Task, name: str, value: Any) -> str:
+    """`name` is a field of TaskOptions, or "name". Raises Refused where text cannot say it."""
+    source = task.cell.source
+    if find_header(source):
+        return set_options(source, **{name: value})
+    if task.kind in ("call", "file") or task.call:
+        return set_override(task, "task_id" if name == "name" else name, value)
+    if not task.blocks or task.blocks[0].role != "code" or task.blocks[0].is_part:
+        raise _refusal(
+            task,
+            f"{task.id} was named automatically and has no cell of its own to carry an option.",
+            "Move its code to a cell that starts with %%pipeline_task.",
+        )
+    return set_options(add_header(source, task.name), **{name: value})
+
+
+def add_after(task: Task, upstream: str) -> str:
+    """Make the task wait for the task or group with this id."""
+    return set_task_option(task, "after", tuple(dict.fromkeys((*_typed_after(task), upstream))))
+
+
+def remove_after(task: Task, upstream: str) -> str:
+    """Undo `add_after`. A group that holds the task gives way to its other members."""
+    kept: list[str] = []
+    for typed in _typed_after(task):
+        meant = _meant(task, typed)
+        kept += [other for other in meant if other != upstream] if upstream in meant else [typed]
+    if tuple(kept) == _typed_after(task):
+        cause = f"This cell does not say that {task.id} waits for {upstream}."
+        raise _refusal(task, cause, "Remove it from the function's decorator, if it stands there.")
+    return set_task_option(task, "after", tuple(dict.fromkeys(kept)))
+
+
+def rename_task(pipeline: Pipeline, task: Task, name: str) -> dict[str, str]:
+    """The new source of every cell that changes, by cell id: the task's, and those that wait."""
+    tasks = [part for part in pipeline.parts if isinstance(part, Task)]
+    new_id = replace(task, name=name).id
+    if new_id != task.id and any(new_id in (other.id, *groups_of(other)) for other in tasks):
+        raise _refusal(task, f"There already is a task or group {new_id}.", "Choose another name.")
+    sources: dict[str, str] = {}
+    # From the end, so that an edit does not move the calls that stand before it in its cell.
+    for other in reversed(tasks):
+        current = replace(other.cell, source=sources.get(other.cell.id, other.cell.source))
+        edited = replace(other, cell=current)
+        if other.id == task.id:
+            sources[current.id] = set_task_option(edited, "name", name)
+        elif task.id in other.options.after:
+            typed = _typed_after(edited)
+            after = tuple(new_id if f".{task.id}".endswith(f".{old}") else old for old in typed)
+            if after != typed:
+                sources[current.id] = set_task_option(edited, "after", after)
+    return sources
+
+
+def _typed_after(task: Task) -> tuple[str, ...]:
+    if find_header(task.cell.source):
+        return read_header(task.cell.source)[1].task_options.after
+    return typed_after(task)
+
+
+def _meant(task: Task, typed: str) -> list[str]:
+    """The ids among the task's `after` that one typed name stands for."""
+    full_names = [*(f"{group}.{typed}" for group in reversed(groups_of(task))), typed]
+    for full in full_names:
+        if meant := [other for other in task.options.after if f"{other}.".startswith(f"{full}.")]:
+            return meant
+    return [other for other in task.options.after if other.endswith(f".{typed}")] or [typed]
+
+
+def _refusal(task: Task, cause: str, fix: str) -> Refused:
+    return Refused(Problem("cannot-edit", cause, fix, task.cell, task=task.id))
