@@ -11,13 +11,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..model import Plan, Problem
 from .planning import accepted, plan_notebook
 
 if TYPE_CHECKING:
-    from ..runner.report import RunReport
+    from ..runner.report import RunReport, TaskReport
 
 # The summaries stand here so that listing the commands imports none of them.
 SUMMARIES = {
@@ -47,6 +47,16 @@ class Option:
         self.settings = settings
 
 
+class GraphView(NamedTuple):
+    plan: Plan
+
+
+class RunsView(NamedTuple):
+    runs: Sequence["RunReport"]
+    rerun: Callable[["RunReport", Callable[["RunReport"], None]], "RunReport"]
+    read_log: Callable[["RunReport", "TaskReport"], str]
+
+
 class Result(ABC):
     """What a command found or did, in a form for each face."""
 
@@ -61,6 +71,10 @@ class Result(ABC):
     def displays(self) -> Sequence[object]:
         """What a notebook passes to `display`, one by one. With none, it prints `text`."""
         return ()
+
+    def view(self) -> GraphView | RunsView | None:
+        """What a front end shows as a widget, in place of `displays`."""
+        return None
 
     @property
     def failure(self) -> str | None:
