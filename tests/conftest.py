@@ -1,5 +1,7 @@
 import pytest
 
+pytest_plugins = ["support.airflow"]
+
 
 @pytest.fixture(autouse=True, scope="session")
 def private_store(tmp_path_factory):

@@ -11,12 +11,12 @@ import jinja2
 
 from ..model import Parameter, Plan, Settings
 from ..runtime.airflow.literals import CONSTRUCTORS
-from .params import as_sent, schema
+from .params import schema, wire
 from .source import Attribute, Call, Name, Needs, Operation, literal
 from .tasks import SDK, Tasks, operator_arguments
 
 # Airflow 2 demands a start date with any schedule. Without catchup, any past one will do.
-ANY_START = datetime(2020, 1, 1)
+ANY_START = datetime(2000, 1, 1)
 TEMPLATE_NAMES = {"HERE", "RUNTIME", "spec", "dag"}
 LOADER_IMPORTS = [
     ("importlib.util", "module_from_spec"),
@@ -170,10 +170,9 @@ def _joined(operator: str, operands: list[object]) -> object:
 
 
 def _param(parameter: Parameter, needs: Needs) -> Call:
-    default = parameter.default
     described = {"description": parameter.description} if parameter.description else {}
     param = needs.imported(SDK, "Param")
-    return Call(param, as_sent(default, default), **schema(default), **described)
+    return Call(param, wire(parameter).default, **schema(parameter), **described)
 
 
 def _default_arguments(settings: Settings, needs: Needs) -> dict[str, object]:

@@ -1,6 +1,6 @@
 """The groups, tasks and edges of the DAG file."""
 
-from ..model import Plan, PlannedTask, TaskOptions
+from ..model import CallUse, Plan, PlannedTask, TaskOptions
 from .notebooks import notebook_name
 from .source import Attribute, Call, Code, Name, Needs, Operation
 
@@ -16,6 +16,7 @@ class Tasks:
         self.assignments: list[tuple[Name, object]] = []
         self.edges: list[tuple[Name | list[Name], Name]] = []
         self.counters: dict[str, str] = {}  # a mapped task's id -> that of the task that counts
+        self.calls: dict[str, dict[str, object]] = {}
         self._variables: dict[str, Name] = {}
         self._groups: dict[str, Name] = {}
         self._ids = {planned.id for planned in plan.tasks}
@@ -100,6 +101,8 @@ class Tasks:
             from .operators import operator_task  # loads the catalog's code
 
             return operator_task(self.plan, planned, arguments, items, self.needs)
+        if planned.task.call:
+            return self._call(planned, planned.task.call, arguments, items)
         operator = self.needs.runtime("airflow.cells", "CellOperator")
         if items is None:
             return self._cell(operator, planned, arguments)
@@ -109,18 +112,30 @@ class Tasks:
     def _cell(
         self, operator: Name | Attribute, planned: PlannedTask, arguments: dict[str, object]
     ) -> Call:
+        leading = {
+            "task_id": arguments["task_id"],
+            "input_nb": Operation("/", (Code("HERE"), notebook_name(planned.id))),
+            **self._environment(planned),
+        }
+        return Call(operator, **{**leading, **arguments})
+
+    def _call(
+        self, planned: PlannedTask, call: CallUse, arguments: dict[str, object], items: Name | None
+    ) -> Call:
+        function = self.needs.runtime("airflow.calls", "notebook_call")
+        flow = Call(self.needs.imported(SDK, "task"), function, **arguments)
+        # Airflow would take the call's own arguments for templates.
+        self.calls[planned.id] = {"evaluate": call.xcom, **self._environment(planned)}
+        return Call(flow) if items is None else flow.then("expand", item=items.output)
+
+    def _environment(self, planned: PlannedTask) -> dict[str, object]:
         options, defaults = planned.task.options, self.plan.settings.defaults
         environment = {
             "kernel_name": options.kernel or defaults.kernel,
             "python": options.python or defaults.python,
             "requirements": list(options.requirements or defaults.requirements),
         }
-        leading = {
-            "task_id": arguments["task_id"],
-            "input_nb": Operation("/", (Code("HERE"), notebook_name(planned.id))),
-            **{name: value for name, value in environment.items() if value},
-        }
-        return Call(operator, **{**leading, **arguments})
+        return {name: value for name, value in environment.items() if value}
 
 
 def operator_arguments(options: TaskOptions, needs: Needs) -> dict[str, object]:

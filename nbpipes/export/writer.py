@@ -13,8 +13,9 @@ from .dag import DagFile
 from .folder import replace_folder
 from .manifest import copied_path
 from .notebooks import task_files
-from .params import default_source
+from .params import wire
 from .requirements import requirements_text
+from .tasks import Tasks
 
 DAG_FILE = "dag.py"
 RUNTIME_FOLDER = "nbpipes_runtime"
@@ -31,7 +32,6 @@ def export_files(plan: Plan) -> dict[str, bytes | Path]:
     """Each file's content, or the file to copy, by its path in the export."""
     if plan.errors:
         raise Refused(*plan.errors)
-    defaults = {each.name: default_source(each) for each in plan.pipeline.parameters}
     dag = DagFile(plan)
     runtime_files = _runtime_files()
     files: dict[str, bytes | Path] = {
@@ -39,7 +39,7 @@ def export_files(plan: Plan) -> dict[str, bytes | Path]:
         **{copied_path(plan, relative): path for relative, path in plan.files.items()},
         **runtime_files,
         **dag.needs.files,
-        FILE_NAME: _worker_settings(plan, defaults, dag.tasks.counters),
+        FILE_NAME: _worker_settings(plan, dag.tasks),
         "requirements.txt": requirements_text(plan, dag.needs.requirements).encode(),
     }
     # Airflow would run any Python file that mentions it. These lines are read as regular
@@ -59,18 +59,19 @@ def _runtime_files() -> dict[str, bytes]:
     }
 
 
-def _worker_settings(plan: Plan, defaults: dict[str, str], counters: dict[str, str]) -> bytes:
+def _worker_settings(plan: Plan, written: Tasks) -> bytes:
     tasks = [planned.task for planned in plan.tasks]
     settings = WorkerSettings(
         timezone=plan.settings.timezone,
         store=plan.settings.store,
         store_connection=plan.settings.store_connection,
-        parameters=defaults,
-        counters=counters,
+        parameters={each.name: wire(each) for each in plan.pipeline.parameters},
+        counters=written.counters,
+        calls=written.calls,
         conditional=[task.id for task in tasks if task.options.when],
         results=[task.id for task in tasks if task.kind == "operator" and task.options.result],
     )
-    return json.dumps(vars(settings), indent=1).encode() + b"\n"
+    return json.dumps(settings, indent=1, default=vars).encode() + b"\n"
 
 
 def _digest(files: Mapping[str, bytes | Path]) -> str:

@@ -132,6 +132,10 @@ class ScratchAirflow:
         self.stop()
 
     def _start(self) -> None:
+        try:  # or we would take another server there for ours, and send it our password
+            socket.create_server(("127.0.0.1", self.port)).close()
+        except OSError as error:
+            raise NbpipesError(f"Cannot serve on port {self.port}: {error.strerror}") from None
         self.command("db", "migrate")
         address = ("--port", str(self.port))
         if self.is_2:

@@ -46,13 +46,9 @@ class CellOperator(PapermillOperator):  # type: ignore[misc]
 
     def run_cells(self, context: Context, **fields: Any) -> "Outcome":
         # Imported here, since parsing a DAG needs none of it.
-        from .jobs import run_job
+        from .jobs import run_cells
 
-        if self.python or self.requirements:
-            from .virtualenvs import interpreter
-
-            fields["python"] = interpreter(self.python, self.requirements, self.log.info)
-        return run_job(context, kernel=self.kernel_name, **fields)
+        return run_cells(context, self.kernel_name, self.python, self.requirements, **fields)
 
 
 class CountItemsOperator(CellOperator):

@@ -3,6 +3,7 @@
 import logging
 import os
 import pickle
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -15,8 +16,8 @@ from . import compat
 from .compat import AirflowFailException, AirflowSkipException, Context
 from .credentials import storage_options
 from .params import overrides
-from .settings import WorkerSettings, export_folder, settings_of
-from .skipping import XCOM_KEY
+from .settings import XCOM_KEY, WorkerSettings, export_folder, settings_of
+from .virtualenvs import interpreter
 
 SECRETS_BACKEND = "nbpipes_runtime.airflow.secrets_backend.LauncherBackend"
 LONGEST_LINE = 1 << 16
@@ -27,12 +28,27 @@ class TaskFailed(NbpipesError):
     """A task's cells failed. The message says where and why."""
 
 
+def run_cells(
+    context: Context,
+    kernel_name: str | None = None,
+    python: str | None = None,
+    requirements: Sequence[str] = (),
+    **fields: Any,
+) -> Outcome:
+    """`run_job`, in the task's own environment."""
+    if python or requirements:
+        fields["python"] = interpreter(python, requirements, _Log().write)
+    return run_job(context, kernel=kernel_name, **fields)
+
+
 def run_job(context: Context, **fields: Any) -> Outcome:
     """Run the context's task, with `fields` set on its Job. Raises unless it succeeds."""
     outcome = launch(context, task_job(context, **fields))
     # Values stay in the store. XCom says where to look, and vouches for a remote record.
     names = ("notebook", "workdir", "digest", "state", "stopped")
-    context["ti"].xcom_push(key=XCOM_KEY, value={name: getattr(outcome, name) for name in names})
+    left = {name: getattr(outcome, name) for name in names}
+    left["message"] = outcome.message[-2000:].replace("\0", "").encode(errors="replace").decode()
+    context["ti"].xcom_push(key=XCOM_KEY, value=left)
     where = f"Executed notebook: {outcome.notebook}" if outcome.notebook else ""
     if outcome.state == "failed":
         raise TaskFailed(f"{outcome.message}\n{where}".strip())
@@ -85,7 +101,7 @@ def task_job(context: Context, *, task: str | None = None, **fields: Any) -> Job
     operator, instance = context["task"], context["ti"]
     settings = settings_of(export_folder(context["dag"]))
     try:
-        params = overrides(dict(context["params"]), settings.parameters)
+        params = overrides(context["params"], settings.parameters)
     except ValueError as error:
         raise AirflowFailException(str(error)) from None
     remote = "://" in (settings.store or os.environ.get("NBPIPES_STORE", ""))

@@ -4,6 +4,8 @@ A value that JSON cannot hold even then (a dict with int keys, bytes) travels as
 """
 
 import math
+from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import date, datetime, time
 from typing import Any
 
@@ -84,28 +86,35 @@ def _same_types(left: Any, right: Any) -> bool:
     return not isinstance(left, SEQUENCES) or left == right
 
 
-def overrides(given: dict[str, Any], defaults: dict[str, str]) -> dict[str, Any]:
-    """The run's values that differ from `defaults`, which are given as source."""
-    changed = {}
-    for name, source in defaults.items():
-        default = read_literal(source)
-        try:
-            value = _received(given[name], default)
-        except ValueError as error:
-            raise ValueError(f"Parameter {name} must be like {source}: {error}") from None
-        if not (value == default and _same_types(value, default)):
-            changed[name] = value
-    return changed
-
-
-def _received(given: Any, default: object) -> Any:
-    if not travels_as_json(default):
-        return read_literal(given) if type(given) is str else given
-    if given is None and is_empty(default):
-        return default
-    return from_json(given, default)
-
-
 def is_empty(default: object) -> bool:
     """Whether the trigger form shows an empty field, which it sends as null."""
     return isinstance(default, (str, dict, *SEQUENCES)) and not default
+
+
+@dataclass(frozen=True)
+class Wire:
+    """How one parameter travels."""
+
+    default: Any  # as Airflow holds it
+    like: str  # the source of a value of its type
+    takes_none: bool
+
+    def received(self, given: Any) -> Any:
+        like = read_literal(self.like)
+        if given is None:
+            return None if self.takes_none else like
+        if travels_as_json(like):
+            return from_json(given, like)
+        return read_literal(given) if type(given) is str else given
+
+
+def overrides(given: Mapping[str, Any], wires: Mapping[str, Wire]) -> dict[str, Any]:
+    """The run's values that differ from the defaults, in the notebook's own types."""
+    changed = {}
+    for name, wire in wires.items():
+        try:
+            if given[name] != wire.default:
+                changed[name] = wire.received(given[name])
+        except (ValueError, TypeError) as error:
+            raise ValueError(f"Parameter {name} must be like {wire.like}: {error}") from None
+    return changed

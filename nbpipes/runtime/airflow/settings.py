@@ -6,7 +6,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from .params import Wire
+
 FILE_NAME = "airflow.json"
+XCOM_KEY = "nbpipes"
 
 
 @dataclass(frozen=True)
@@ -14,8 +17,9 @@ class WorkerSettings:
     timezone: str
     store: str | None
     store_connection: str | None
-    parameters: dict[str, str]  # the source of each default
+    parameters: dict[str, Wire]
     counters: dict[str, str]  # a mapped task -> the task that counts its items
+    calls: dict[str, dict[str, Any]]  # a TaskFlow task -> its arguments to `run_cells`
     conditional: list[str]  # tasks with --when
     results: list[str]  # operators with --result
 
@@ -26,4 +30,6 @@ def export_folder(dag: Any) -> Path:
 
 @cache
 def settings_of(folder: Path) -> WorkerSettings:
-    return WorkerSettings(**json.loads((folder / FILE_NAME).read_bytes()))
+    fields = json.loads((folder / FILE_NAME).read_bytes())
+    fields["parameters"] = {name: Wire(**wire) for name, wire in fields["parameters"].items()}
+    return WorkerSettings(**fields)

@@ -2,9 +2,7 @@
 
 from . import compat
 from .compat import AirflowSkipException, Context
-from .settings import export_folder, settings_of
-
-XCOM_KEY = "nbpipes"
+from .settings import XCOM_KEY, export_folder, settings_of
 
 
 def follow_other_skips(context: Context) -> None:

@@ -1,0 +1,18 @@
+"""The body of a TaskFlow task."""
+
+import json
+import pickle
+from typing import Any
+
+from .settings import export_folder, settings_of
+
+
+def notebook_call(item: int | None = None, **context: Any) -> Any:
+    """Make the notebook's call. Its result goes to the store, and if small JSON to XCom too."""
+    from .jobs import run_cells  # parsing a DAG needs none of it
+
+    call = settings_of(export_folder(context["dag"])).calls[context["task"].task_id]
+    outcome = run_cells(context, **call)
+    result = pickle.loads(outcome.value) if outcome.value else None
+    text = json.dumps(result)
+    return None if any(json.dumps(secret)[1:-1] in text for secret in outcome.secrets) else result
