@@ -35,7 +35,8 @@ class DagFile:
     def render(self, runtime: str, version: str) -> str:
         """The source, given the runtime's module name and the export's version."""
         imports = {**self.needs.imports, **{key: Name(key[1]) for key in LOADER_IMPORTS}}
-        for name in _constructors([self.dag, *(value for _, value in self.tasks.assignments)]):
+        assigned = (*self.needs.definitions.values(), *self.tasks.assignments)
+        for name in _constructors([self.dag, *(value for _, value in assigned)]):
             if (module := CONSTRUCTORS[name].__module__) != "builtins":
                 imports[module, name] = Name(name)
         standard, others, own = ["import sys"], [], []
@@ -53,6 +54,7 @@ class DagFile:
             imports=others,
             runtime_imports=own,
             statements=list(dict.fromkeys(self.needs.statements)),
+            definitions=self.needs.definitions.values(),
             dag=self.dag,
             assignments=self.tasks.assignments,
             edges=self.tasks.edges,
@@ -122,6 +124,9 @@ def _dag_arguments(plan: Plan, needs: Needs) -> dict[str, object]:
         "params": {each.name: _param(each, needs) for each in plan.pipeline.parameters},
         "default_args": _default_arguments(settings, needs),
     }
+    if any(planned.task.kind == "operator" for planned in plan.tasks):
+        # So that {{ ds }} works in the runs that Airflow 3 gives no date.
+        optional["user_defined_macros"] = Call(needs.runtime("airflow.operator_tasks", "run_dates"))
     return {
         "dag_id": settings.dag_id,
         "schedule": _schedule(settings, needs),

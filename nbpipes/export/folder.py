@@ -6,7 +6,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from ..errors import Refused
@@ -26,8 +26,7 @@ def replace_folder(target: Path, files: Mapping[str, bytes | Path]) -> None:
             # Airflow scans hidden folders too, and must not find the DAG twice.
             Path(scratch, ".airflowignore").write_text("staged\n")
             staged = Path(scratch, "staged")
-            listing = json.dumps(sorted(files), indent=1) + "\n"
-            _fill(staged, {**files, LISTING: listing.encode()})
+            _fill(staged, {**files, LISTING: listing(files)})
             for name in added.keys() - files.keys():
                 (staged / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(added[name], staged / name, follow_symlinks=False)
@@ -36,6 +35,10 @@ def replace_folder(target: Path, files: Mapping[str, bytes | Path]) -> None:
         cause = f"Cannot write {target}: {error}."
         fix = "Mend that, or choose another folder with --out."
         raise Refused(Problem("cannot-write", cause, fix)) from None
+
+
+def listing(names: Iterable[str]) -> bytes:
+    return json.dumps(sorted(names), indent=1).encode() + b"\n"
 
 
 def _added_files(target: Path) -> dict[str, Path]:

@@ -1,15 +1,21 @@
 """Python source as data. `literal` is the only way in which a value gets into a DAG file."""
 
+import builtins
 import keyword
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 
 from ..runtime.airflow.literals import CONSTRUCTORS, quote, scalar_source
 
 WIDTH = 100
 INDENT = "    "
+# Without those that only an interactive Python has: a kernel must write the same bytes.
+BUILTINS = frozenset(dir(builtins)) - {
+    *("_", "copyright", "credits", "display", "exit", "get_ipython", "help", "license", "quit"),
+    *("execfile", "runfile"),
+}
 
 
 @dataclass(frozen=True)
@@ -151,6 +157,7 @@ class Needs:
     # By module and name. A module that starts with a dot is one of the runtime's.
     imports: dict[tuple[str, str], Name] = field(default_factory=dict)
     variables: list[Name] = field(default_factory=list)
+    definitions: dict[Hashable, tuple[Name, object]] = field(default_factory=dict)
 
     def imported(self, module: str, name: str = "") -> Name:
         """A name from `module`, or without one a top-level module itself."""
@@ -165,10 +172,16 @@ class Needs:
         self.variables.append(Name(text if text.isidentifier() else f"task_{text}"))
         return self.variables[-1]
 
+    def define(self, key: Hashable, wish: str, value: object) -> Name:
+        """A variable at module level, after the statements. There is one for each key."""
+        if key not in self.definitions:
+            self.definitions[key] = (self.variable(wish), value)
+        return self.definitions[key][0]
+
     def settle_names(self, reserved: set[str]) -> None:
         """Respell imports and variables until none hides another name."""
         spelled_out = set(re.findall(r"\w+", "\n".join(self.statements)))
-        taken = reserved | spelled_out | {*keyword.kwlist, *CONSTRUCTORS, "__debug__"}
+        taken = reserved | spelled_out | {*keyword.kwlist, *CONSTRUCTORS, *BUILTINS}
         last_number: dict[str, int] = {}
         for name in (*self.imports.values(), *self.variables):
             wish = name.text

@@ -91,7 +91,7 @@ class _Watcher:
             return replace(counting, id=task_id)
         items = tuple(report for report in reports if report.id != task_id)
         states = {report.state for report in reports}
-        state = next((state for state in PRECEDENCE if state in states), "scheduled")
+        state: State = next((each for each in PRECEDENCE if each in states), "scheduled")
         telling = next((item for item in items if item.state == state), counting)
         return replace(telling, id=task_id, state=state, items=items)
 

@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..analysis import plan_pipeline
-from ..errors import NbpipesError
 from ..export import write_export
 from ..reading import read_notebook, read_pipeline
+from ..runtime.errors import NbpipesError
 from .scratch import USER, ScratchAirflow, find_airflow
 
 

@@ -18,8 +18,9 @@ from urllib.parse import quote
 
 import requests
 
-from ..errors import NbpipesError, Refused
+from ..errors import Refused
 from ..model import Problem
+from ..runtime.errors import NbpipesError
 
 Found = TypeVar("Found")
 USER = "admin"
@@ -262,7 +263,8 @@ class ScratchAirflow:
         self.api("POST", "dags", dag_id, "dagRuns", body=body)
 
     def instances(self, dag_id: str, run_id: str) -> list[dict[str, Any]]:
-        path, found = ("dags", dag_id, "dagRuns", run_id, "taskInstances"), []
+        path = ("dags", dag_id, "dagRuns", run_id, "taskInstances")
+        found: list[dict[str, Any]] = []
         while True:
             page = self.api("GET", *path, limit=100, offset=len(found))
             found += page["task_instances"]

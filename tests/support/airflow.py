@@ -18,17 +18,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from support.airflow_notebooks import export_notebook
 from support.airflow_services import airflow_program, postgres_server
 
-from nbpipes import analysis, export, reading
 from nbpipes.runner.scratch import USER, ScratchAirflow, free_port
 
 VERSIONS = (3, 2)
-
-
-def export_notebook(path, out):
-    pipeline = reading.read_pipeline(reading.read_notebook(path))
-    return export.write_export(analysis.plan_pipeline(pipeline), out)
 
 
 class Airflow(ScratchAirflow):

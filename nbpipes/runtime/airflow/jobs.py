@@ -3,7 +3,7 @@
 import logging
 import os
 import pickle
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -62,8 +62,13 @@ def run_job(context: Context, **fields: Any) -> Outcome:
     return outcome
 
 
-def launch(context: Context, job: Job) -> Outcome:
-    process = TaskProcess(job, _lookup, env=compat.cell_environment(SECRETS_BACKEND))
+def launch(context: Context, job: Job, answer: Callable[[str], str] | None = None) -> Outcome:
+    """Run a job, with its output in the task's log. `answer` serves an operator's functions."""
+
+    def lookup(kind: str, name: str) -> str | None:
+        return answer(name) if answer and kind == "operator" else _lookup(kind, name)
+
+    process = TaskProcess(job, lookup, env=compat.cell_environment(SECRETS_BACKEND))
     operator, output = context["task"], _Log()
     own_on_kill = operator.on_kill
 
