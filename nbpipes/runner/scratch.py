@@ -256,8 +256,11 @@ class ScratchAirflow:
 
         self.wait_for(f"Airflow to parse {file}", parsed)
 
-    def trigger(self, dag_id: str, run_id: str, conf: object, date: str | None = None) -> None:
+    def unpause(self, dag_id: str) -> None:
         self.api("PATCH", "dags", dag_id, body={"is_paused": False}, update_mask="is_paused")
+
+    def trigger(self, dag_id: str, run_id: str, conf: object, date: str | None = None) -> None:
+        self.unpause(dag_id)
         dated = {"logical_date": date} if date or not self.is_2 else {}
         body = {"dag_run_id": run_id, "conf": conf, **dated}
         self.api("POST", "dags", dag_id, "dagRuns", body=body)

@@ -1,0 +1,213 @@
+"""Exports as each version of Airflow parses them, all in one process and one DAGs folder."""
+
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support.airflow_expected import EXPECTED
+from support.airflow_notebooks import (
+    QUICKSTART,
+    Markdown,
+    export_notebook,
+    in_airflow,
+    write_notebook,
+)
+
+pytestmark = [pytest.mark.airflow, pytest.mark.xdist_group("loading")]
+
+LOAD = """
+import importlib.util, json, sys, warnings
+import airflow
+if airflow.__version__.startswith("2"):
+    from airflow.models.dagbag import DagBag
+    from airflow.serialization.serialized_objects import SerializedDAG as Serializer
+else:
+    from airflow.dag_processing.dagbag import DagBag
+    from airflow.serialization.serialized_objects import DagSerialization as Serializer
+
+def pod(task):
+    override = (task.executor_config or {}).get("pod_override")
+    if override:
+        from kubernetes.client import ApiClient
+        return ApiClient().sanitize_for_serialization(override)
+
+warnings.simplefilter("always")
+bag = DagBag(sys.argv[1])
+print(json.dumps({
+    "errors": bag.import_errors,
+    "warnings": bag.captured_warnings,
+    "files": [stat.file for stat in bag.dagbag_stats],
+    "imported": sorted({"papermill", "IPython", "jupyter_client"} & set(sys.modules)),
+    "has_nbpipes": bool(importlib.util.find_spec("nbpipes")),
+    "dags": {
+        dag.dag_id: {
+            "serialized": Serializer.to_dict(dag)["dag"],
+            "description": dag.description,
+            "doc_md": dag.doc_md,
+            "params": {name: dag.params.get_param(name).dump() for name in dag.params},
+            "tasks": {
+                task.task_id: {
+                    "bases": [base.__name__ for base in task.operator_class.__mro__],
+                    "version": getattr(sys.modules[task.operator_class.__module__], "MARK", None),
+                    "upstream": sorted(task.upstream_task_ids),
+                    "doc_md": task.doc_md,
+                    "retries": task.retries,
+                    "owner": task.owner,
+                    "pod": pod(task),
+                } for task in dag.tasks
+            },
+        } for dag in bag.dags.values()
+    },
+}, default=str))
+"""
+
+
+def sample_texts():
+    texts = ["{{ ds }} {% if %} {#", '"""\\', "'''", "ends in\n", "a\r\nb", "é😀\u2028", "x.md"]
+
+    @settings(derandomize=True, max_examples=60, database=None)
+    @given(st.text(min_size=1, max_size=200).filter(lambda text: "\0" not in text))
+    def collect(text):
+        texts.append(text)
+
+    collect()
+    return texts
+
+
+@pytest.fixture(scope="module")
+def texts():
+    return sample_texts()
+
+
+@pytest.fixture(scope="module")
+def dags(tmp_path_factory, texts):
+    notebooks = tmp_path_factory.mktemp("notebooks")
+    folder = tmp_path_factory.mktemp("airflow") / "dags {{ x }} é'\""
+    export_notebook(EXPECTED / "features.ipynb", folder)
+    # As if another version of nbpipes had written it.
+    with (export_notebook(QUICKSTART, folder) / "nbpipes_runtime/airflow/cells.py").open("a") as f:
+        f.write("MARK = 'other'\n")
+    assignments = "".join(f"p{number} = {text!r}\n" for number, text in enumerate(texts))
+    cells = [Markdown("See README.md"), "%pipeline --description '{{ x }} \"é\"'\nimport helper"]
+    cells.append(f"%%pipeline_params\n{assignments}")
+    for number, text in enumerate(texts):
+        cells += [Markdown(f"[{text}]"), f"%%pipeline_task t{number}\nhelper.x"]
+    (notebooks / "helper.py").write_text("# Not an airflow dag.\nx = 1\n")
+    export_notebook(write_notebook(notebooks / "profiles.ipynb", *cells), folder)
+    names = ["dag", "DAG", "HERE", "class", "sys", "CellOperator", "1st", "größe", "a-b"]
+    cells = [f"%%pipeline_task {name} --group g{n % 2}\nx = {n}" for n, name in enumerate(names)]
+    cells += [f"%%pipeline_task {name}\nx += 1" for name in names]
+    cells += [f"%%pipeline_task t{n} --group h{n % 2}\nx += 1" for n in range(4)]
+    export_notebook(write_notebook(notebooks / "names.ipynb", *cells), folder)
+    return folder
+
+
+@pytest.fixture(scope="module", params=[3, 2], ids=lambda version: f"airflow{version}")
+def loaded(request, dags, tmp_path_factory):
+    found = in_airflow(request.param, tmp_path_factory.mktemp("home"), LOAD, dags)
+    return found | {"version": request.param}
+
+
+def test_exports_import_with_no_warning_and_no_nbpipes(loaded):
+    assert (loaded["errors"], loaded["warnings"], loaded["has_nbpipes"]) == ({}, {}, False)
+    assert sorted(loaded["dags"]) == ["features", "names", "profiles", "quickstart"]
+
+
+def test_airflow_runs_only_the_dag_files(loaded):
+    assert [name.rpartition("/")[2] for name in loaded["files"]] == ["dag.py"] * 4
+
+
+def test_parsing_does_not_import_papermill(loaded):
+    assert loaded["imported"] == []
+
+
+def test_each_export_uses_its_own_runtime(loaded):
+    assert loaded["dags"]["quickstart"]["tasks"]["read"]["version"] == "other"
+    assert loaded["dags"]["features"]["tasks"]["list"]["version"] is None
+
+
+def test_the_quickstart_has_its_shape(loaded):
+    tasks = loaded["dags"]["quickstart"]["tasks"]
+    assert {name: task["upstream"] for name, task in tasks.items()} == {
+        "read": [],
+        "categorical": ["read"],
+        "continuous": ["read"],
+        "merge": ["categorical", "continuous"],
+        "train": ["merge"],
+        "report": ["train"],
+    }
+    assert all("PapermillOperator" in task["bases"] for task in tasks.values())
+
+
+def test_any_text_comes_out_unchanged(loaded, texts):
+    dag = loaded["dags"]["profiles"]
+    assert [dag["params"][f"p{n}"]["value"] for n in range(len(texts))] == texts
+    docs = [dag["tasks"][f"t{n}"]["doc_md"] for n in range(len(texts))]
+    assert docs == [f"[{text}]" for text in texts]
+    assert (dag["description"], dag["doc_md"]) == ('{{ x }} "é"', "See README.md\n")
+
+
+def test_task_names_need_not_be_free_python_names(loaded):
+    tasks = loaded["dags"]["names"]["tasks"]
+    assert len(tasks) == 22
+    assert (tasks["DAG"]["upstream"], tasks["a-b"]["upstream"]) == (["dag"], ["größe"])
+
+
+def test_settings_reach_airflow(loaded):
+    dag = loaded["dags"]["features"]
+    assert dag["params"]["since"]["schema"] == {"type": "string", "format": "date"}
+    assert dag["params"]["since"]["description"] == "The first day to count"
+    assert {(task["owner"], task["retries"]) for task in dag["tasks"].values()} == {
+        ("data-team", 2)
+    }
+    assert dag["tasks"]["sales.monthly.total"]["upstream"] == ["sales.monthly.total_items"]
+    schedule = json.dumps(dag["serialized"]["timetable"])
+    for part in ("OrTimeSchedule", "_all", "_any", "30 6 * * *", "Europe/Paris", "lake/refunds"):
+        assert part in schedule
+
+
+def test_a_container_is_made_of_the_kubernetes_models(loaded):
+    amounts = {"cpu": "2", "memory": "4Gi", "nvidia.com/gpu": "1"}
+    resources = {"limits": amounts, "requests": amounts}
+    container = {"name": "base", "image": "example/trainer:1", "resources": resources}
+    # The environment of Airflow 2 has no Kubernetes client, and must load the DAG all the same.
+    expected = {"spec": {"containers": [container]}} if loaded["version"] == 3 else None
+    assert loaded["dags"]["features"]["tasks"]["fit"]["pod"] == expected
+
+
+STOCK = """
+import json, runpy, sys
+runpy.run_path(sys.argv[1])
+from airflow.providers.papermill.operators import papermill as provider
+provider.PapermillOperator(
+    task_id="stock", input_nb=sys.argv[2], output_nb="out.ipynb", kernel_name="python3",
+    language_name="python",
+).execute({})
+import papermill
+from airflow.providers.papermill.hooks import kernel
+names = ("KernelHook", "REMOTE_KERNEL_ENGINE")
+real = provider.pm is papermill and all(getattr(provider, n) is getattr(kernel, n) for n in names)
+print(json.dumps([real, json.load(open("out.ipynb"))["cells"][-1]["outputs"][0]["text"]]))
+"""
+
+
+def test_the_stock_operator_still_works_beside_an_export(dags, tmp_path):
+    notebook = write_notebook(tmp_path / "plain.ipynb", "print(6 * 7)")
+    assert in_airflow(3, tmp_path, STOCK, dags / "quickstart/dag.py", notebook) == [True, ["42\n"]]
+
+
+PAPERMILL = """
+import json, os, sys, papermill
+for task in sys.argv[2:]:
+    done = papermill.execute_notebook(
+        f"{sys.argv[1]}/tasks/{task}.ipynb", os.path.abspath("out.ipynb"), cwd=sys.argv[1]
+    )
+print(json.dumps([out["text"] for cell in done.cells for out in cell.outputs if "text" in out]))
+"""
+
+
+def test_task_notebooks_run_under_plain_papermill(tmp_path):
+    cells = ["%%pipeline_task first\nx = 6", "%%pipeline_task second\nprint(x * 7)"]
+    export = export_notebook(write_notebook(tmp_path / "plain.ipynb", *cells), tmp_path)
+    assert in_airflow(3, tmp_path / "home", PAPERMILL, export, "first", "second") == ["42\n"]

@@ -1,0 +1,255 @@
+"""Exports under real schedulers. All runs start together, and each test waits for its own."""
+
+import email
+import email.policy
+import json
+import re
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, date, datetime
+from types import SimpleNamespace
+
+import nbformat
+import psutil
+import pytest
+from aiosmtpd.controller import Controller
+from nbclient import NotebookClient
+from support.airflow_notebooks import QUICKSTART, plan_of, write_notebook
+from support.airflow_scenarios import SCENARIOS
+
+from nbpipes.export.params import run_conf
+
+OVERRIDES = {
+    "code": "1e3",
+    "text": "{% x %}\r\n",
+    "day": date(2028, 2, 29),
+    "window": (4, (5, 6.0)),
+    "limit": float("nan"),
+    "ratio": 2.0,
+    "lookup": {3: (1,)},
+    "order": {"zebra": 3, "ant": 4},
+    "nothing": [1, "a"],
+}
+STARTED_BY_AIRFLOW = ("export_backfill", "export_reader")
+
+
+class Mailbox(list):
+    async def handle_DATA(self, server, session, envelope):
+        self.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
+        return "250 OK"
+
+
+def write_wheel(folder):
+    with zipfile.ZipFile(folder / "answer-1-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("answer.py", "REST = 22")
+        info = "answer-1.dist-info"
+        wheel.writestr(f"{info}/METADATA", "Metadata-Version: 2.1\nName: answer\nVersion: 1\n")
+        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        wheel.writestr(f"{info}/RECORD", "")
+
+
+def start_all(airflow, notebooks):
+    airflow.set_variable("export_colour", "teal")
+    airflow.set_variable("export_hidden", "plum-tree-77")
+    airflow.set_connection(
+        "export_db", "generic", {"a": 1}, host="db.example", port=5, password="open-sesame"
+    )
+    dag_ids = airflow.deploy(*notebooks.values())
+    for dag_id in STARTED_BY_AIRFLOW:
+        airflow.unpause(dag_id)
+    runs = {name: airflow.start(name) for name in dag_ids if name not in STARTED_BY_AIRFLOW}
+    parameters = plan_of(notebooks["export_params"]).pipeline.parameters
+    return runs | {"overridden": airflow.start("export_params", run_conf(parameters, OVERRIDES))}
+
+
+@pytest.fixture(scope="module")
+def campaign(airflows, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("notebooks")
+    write_wheel(folder)
+    notebooks = {"quickstart": QUICKSTART}
+    for name, cells in SCENARIOS.items():
+        sources = (cell.replace("FOLDER", str(folder)) for cell in cells)
+        notebooks[name] = write_notebook(folder / f"{name}.ipynb", *sources)
+    servers = {
+        each: Controller(Mailbox(), "127.0.0.1", each.smtp_port) for each in airflows.values()
+    }
+    for server in servers.values():
+        server.start()
+    try:
+        with ThreadPoolExecutor() as pool:
+            runs = dict(
+                zip(servers, pool.map(lambda a: start_all(a, notebooks), servers), strict=True)
+            )
+        yield SimpleNamespace(runs=runs, mail={key: s.handler for key, s in servers.items()})
+    finally:
+        for server in servers.values():
+            server.stop()
+
+
+@pytest.fixture
+def runs(campaign, airflow):
+    return campaign.runs[airflow]
+
+
+@pytest.fixture(scope="module")
+def plain_quickstart(tmp_path_factory):
+    """Each cell's outputs, from a kernel that runs the notebook without our magics."""
+    notebook = nbformat.read(QUICKSTART, 4)
+    for cell in notebook.cells:
+        cell.source = re.sub(r"(?m)^%.*", "", cell.source)
+    folder = tmp_path_factory.mktemp("plain")
+    NotebookClient(notebook, resources={"metadata": {"path": folder}}).execute()
+    return {cell.id: shown(cell) for cell in notebook.cells if cell.cell_type == "code"}
+
+
+def shown(cell):
+    """A cell's text, and the kinds of what else it shows: library versions draw differently."""
+    return [
+        out.text if "text" in out else [out.data["text/plain"], sorted(out.data)]
+        for out in cell.outputs
+    ]
+
+
+def gone(airflow, pids):
+    def all_ended():
+        return not any(
+            process.pid in pids and process.status() != psutil.STATUS_ZOMBIE
+            for process in psutil.process_iter()
+        )
+
+    return airflow.wait_for("processes to end", all_ended, seconds=45)
+
+
+def test_stopping_a_task_ends_its_processes(airflow, runs):
+    run = runs["export_kill"]
+    # The line is in the log while the cell still runs.
+    line = airflow.wait_for("output", lambda: re.search(r"pids (\d+) (\d+)", run.log("wait")))
+    path = ("dags", run.dag_id, "dagRuns", run.run_id, "taskInstances", "wait")
+    body = {"new_state": "failed"} | ({"dry_run": False} if airflow.is_2 else {})
+    airflow.api("PATCH", *path, body=body)
+    assert gone(airflow, set(map(int, line.groups())))
+
+
+def test_the_quickstart_gives_the_plain_notebooks_result(runs, plain_quickstart):
+    run = runs["quickstart"].succeeded()
+    for task in ("read", "merge", "report"):
+        (cell,) = (cell for cell in nbformat.read(run.notebook(task), 4).cells if cell.id == task)
+        assert shown(cell) == plain_quickstart[task] != []
+    assert "of 100 unseen penguins named correctly" in run.log("report")
+    assert (run.workdir("report") / "confusion.png").read_bytes().startswith(b"\x89PNG")
+    assert run.xcom("merge") is None
+
+
+def test_the_store_learns_how_a_run_ended(airflow, runs):
+    for name, task, state in [
+        ("export_params", "show", "success"),
+        ("export_limit", "many_items", "failed"),
+    ]:
+        file = runs[name].wait().workdir(task).with_name("run.json")
+        found = airflow.wait_for(name, lambda f=file: json.loads(f.read_text()).get("state"), 120)
+        assert found == state
+
+
+def test_parameters_keep_their_type_and_text(runs):
+    assert runs["export_params"].succeeded().printed("show") == (
+        "['007', \"{{ ds }} 'é'\\n\", datetime.date(2027, 1, 31), (1, (2, 3.0)), inf, 1.0, "
+        "{2: 'b', 1: 'a'}, {'zebra': 1, 'ant': 2}, None]\n"
+    )
+    assert runs["overridden"].succeeded().printed("show") == f"{list(OVERRIDES.values())!r}\n"
+
+
+def test_each_scheduled_run_has_its_own_date(airflow, runs):
+    airflow.wait_for("two runs", lambda: len(airflow.runs("export_backfill")) == 2)
+    printed = sorted(run.succeeded().printed("show") for run in airflow.runs("export_backfill"))
+    first, second, third = (f"2024-03-0{day} 00:00:00+09:00" for day in (1, 2, 3))
+    assert printed == [
+        f"2024-03-01|{first}|{first}|{second}\n",
+        f"2024-03-02|{second}|{second}|{third}\n",
+    ]
+
+
+def test_a_manual_run_has_its_own_time_and_the_last_whole_interval(runs):
+    _, *dates = runs["export_manual"].succeeded().printed("show").strip().split("|")
+    logical, start, end = map(datetime.fromisoformat, dates)
+    assert 0 < (datetime.now(UTC) - logical).total_seconds() < 3600
+    assert (start, end) == tuple(datetime(logical.year - n, 1, 1, tzinfo=UTC) for n in (1, 0))
+
+
+@pytest.mark.parametrize("task", ["shell", "kernel"])
+def test_cells_read_variables_and_connections_and_secrets_stay_hidden(runs, task):
+    run = runs["export_secrets"].succeeded()
+    assert run.printed(task) == "teal fallback\ndb.example 5 {'a': 1} emases-nepo\n*** *** 12\n"
+    for text in (run.log(task), run.notebook(task).read_text()):
+        assert "open-sesame" not in text and "plum-tree" not in text
+
+
+def test_a_failure_stops_what_is_below_also_through_a_conditional_task(runs):
+    assert runs["export_failures"].wait().states() == {
+        "broken": "failed",
+        "optional": "upstream_failed",
+        "after": "upstream_failed",
+        "silent": "failed",
+        "slow": "failed",
+    }
+
+
+def test_a_failure_names_the_cell_the_line_and_the_executed_notebook(runs):
+    run = runs["export_failures"].wait()
+    for part in ("cell 2, line 3", "ZeroDivisionError", str(run.notebook("broken"))):
+        assert part in run.log("broken")
+    assert run.printed("broken") == "so far\n"
+
+
+def test_a_time_out_ends_the_process(airflow, runs):
+    log = runs["export_failures"].wait().log("slow")
+    assert "AirflowTaskTimeout" in log
+    assert gone(airflow, set(map(int, re.findall(r"pid (\d+) waits", log))))
+
+
+def test_the_last_failure_sends_mail_and_calls_the_notebooks_function(airflow, campaign, runs):
+    run = runs["export_alerts"].wait()
+    airflow.wait_for("the function", lambda: "alerted about broken 2" in run.log("broken"), 60)
+    (mail,) = campaign.mail[airflow]
+    assert (mail["To"], mail["Subject"]) == (
+        "team@example.com",
+        "Airflow: task broken of export_alerts failed",
+    )
+    assert "&lt;b&gt;no&lt;/b&gt; {{ rows }}" in mail.get_body().get_content()
+
+
+def test_maps_and_conditions_go_on_and_stop_skips_the_rest(runs):
+    run = runs["export_flow"].succeeded()
+    assert run.printed("gather").startswith("[3, 7] [] kept\n")
+    ran = ["start", "a.b.add_items", "a.b.add[0]", "a.b.add[1]", "empty_items", "gather"]
+    skipped = ["empty", "optional", "late_items", "late", "cleanup"]
+    assert run.states() == dict.fromkeys(ran, "success") | dict.fromkeys(skipped, "skipped")
+
+
+def test_an_operators_own_skip_still_travels_down(runs):
+    assert set(runs["export_gave_up"].succeeded().states().values()) == {"skipped"}
+
+
+def test_too_many_items_get_a_clear_error(runs):
+    log = runs["export_limit"].wait().log("many_items")
+    assert "Task many has 129 items, and this Airflow maps at most 128" in log
+
+
+def test_calls_are_taskflow_tasks_whose_small_results_are_xcoms(runs):
+    run = runs["export_calls"].succeeded()
+    assert (run.xcom("sizes"), run.xcom("square", map_index=1)) == ([1, 2], {"square": 4})
+    assert run.printed("show") == "[{'square': 1}, {'square': 4}]\n"
+    assert {each["operator"] for each in run.instances() if each["task_id"] == "sizes"} <= {
+        "@task",
+        "_PythonDecoratedOperator",
+    }
+
+
+def test_a_writer_starts_a_reader_through_assets(airflow, runs):
+    runs["export_writer"].succeeded()
+    (reader,) = airflow.wait_for("the reader", lambda: airflow.runs("export_reader"))
+    _, logical, start, end = reader.succeeded().printed("show").strip().split("|")
+    assert logical == start == end
+
+
+def test_a_task_gets_its_own_requirements(runs):
+    assert runs["export_requirements"].succeeded().printed("own") == "42\n"
