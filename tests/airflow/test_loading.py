@@ -1,6 +1,7 @@
 """Exports as each version of Airflow parses them, all in one process and one DAGs folder."""
 
 import json
+import re
 
 import pytest
 from hypothesis import given, settings
@@ -114,6 +115,11 @@ def test_exports_import_with_no_warning_and_no_nbpipes(loaded):
     assert sorted(loaded["dags"]) == ["features", "names", "profiles", "quickstart"]
 
 
+def test_nothing_in_a_serialized_dag_changes_from_parse_to_parse(loaded):
+    # An object's address would give Airflow 3 a new version of the DAG every time.
+    assert not re.search(" at 0x[0-9a-f]+", json.dumps(loaded["dags"]))
+
+
 def test_airflow_runs_only_the_dag_files(loaded):
     assert [name.rpartition("/")[2] for name in loaded["files"]] == ["dag.py"] * 4
 
@@ -144,7 +150,8 @@ def test_any_text_comes_out_unchanged(loaded, texts):
     dag = loaded["dags"]["profiles"]
     assert [dag["params"][f"p{n}"]["value"] for n in range(len(texts))] == texts
     docs = [dag["tasks"][f"t{n}"]["doc_md"] for n in range(len(texts))]
-    assert docs == [f"[{text}]" for text in texts]
+    # A cell's line endings are read as newlines.
+    assert docs == [re.sub("\r\n?", "\n", f"[{text}]") for text in texts]
     assert (dag["description"], dag["doc_md"]) == ('{{ x }} "é"', "See README.md\n")
 
 

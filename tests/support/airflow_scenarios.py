@@ -47,7 +47,8 @@ SCENARIOS = {
         "%%pipeline_task optional --when False\ny = x",
         "%%pipeline_task after --after optional\nprint('must not run')",
         "%%pipeline_task silent --independent\nos._exit(0)",
-        "%%pipeline_task slow --independent --timeout 20s\nprint('pid', os.getpid(), 'waits')\ntime.sleep(600)",
+        "%%pipeline_task slow --independent --timeout 20s\n"
+        "print('pid', os.getpid(), 'waits')\ntime.sleep(600)",
     ],
     "export_alerts": [
         "%pipeline --email-on-failure team@example.com --on-failure alert --retries 1"
