@@ -1,0 +1,53 @@
+"""The notebook's widgets. They keep no state of their own: they read and edit cells.
+
+Each function imports its widget when it is called, since ipywidgets is slow to load.
+"""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..model import Plan
+from ..runner.report import RunReport
+
+if TYPE_CHECKING:
+    from .evidence import ReadLog
+    from .runs import Rerun
+
+__all__ = ["follow_run", "show_graph", "show_picker", "show_runs"]
+
+
+def show_graph(plan: Plan, live: bool = True) -> None:
+    """Display the graph. With `live`, the plan is the open notebook's, whose cells it follows."""
+    from .workbench import Workbench
+
+    Workbench(plan, live).show()
+
+
+def follow_run(plan: Plan, read_log: "ReadLog | None" = None) -> Callable[[RunReport], None]:
+    """Display the graph, and return what colours it with each report, from any thread."""
+    from .graph import Graph
+
+    graph = Graph(plan, read_log)
+    graph.show()
+    return graph.on_update
+
+
+def show_picker(path: Path, task: str | None = None) -> None:
+    """Display the operator picker for the open notebook, with `task` in the form if given."""
+    from IPython.display import display
+
+    from .picker import Picker
+
+    display(Picker(path, task).box)
+
+
+def show_runs(
+    runs: Sequence[RunReport], rerun: "Rerun | None" = None, read_log: "ReadLog | None" = None
+) -> None:
+    """Display the grid of runs, which are given newest first."""
+    from IPython.display import display
+
+    from .runs import RunsGrid
+
+    display(RunsGrid(runs, rerun, read_log))

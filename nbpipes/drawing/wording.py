@@ -1,0 +1,72 @@
+"""The words that every view uses for tasks, edges and runs."""
+
+from ..model import Edge, Plan, Task
+from ..runner.report import TaskReport
+
+LABEL_LENGTH = 24
+EDGE_KINDS = {"known": "known", "after": "--after", "cautious": "cautious"}
+
+
+def one_line(text: str, limit: int | None = None) -> str:
+    """`text` without the control characters that would break XML or steer a terminal."""
+    line = text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
+    return line if limit is None or len(line) <= limit else line[: limit - 1] + "…"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def summary(plan: Plan) -> str:
+    return f"{counted(len(plan.tasks), 'task')}, {counted(len(plan.edges), 'edge')}"
+
+
+def task_kind(task: Task) -> str:
+    """The kind that picks a task's icon: sensors are told apart from other operators."""
+    spec = task.operator.spec if task.operator else None
+    return "sensor" if spec and spec.sensor else task.kind
+
+
+def task_caption(task: Task) -> str:
+    parts = []
+    if task.operator:
+        parts.append(task.operator.name.rpartition(".")[2])
+    elif task.kind != "cell":
+        parts.append({"call": "function call", "file": "file"}[task.kind])
+    if task.options.map:
+        parts.append(f"for each {task.options.map[0]}")
+    if task.options.when:
+        parts.append(f"if {task.options.when}")
+    return one_line(" · ".join(parts))
+
+
+def edge_label(edge: Edge) -> str:
+    """The edge's variables, as many as fit, or else its reason."""
+    if not edge.variables:
+        if edge.kind == "known" and edge.reasons:
+            return one_line(edge.reasons[0], LABEL_LENGTH)
+        return EDGE_KINDS[edge.kind]
+    shown = edge.variables[:3]
+    while len(shown) > 1 and len(", ".join(shown)) > LABEL_LENGTH - 3:
+        shown = shown[:-1]
+    more = len(edge.variables) - len(shown)
+    return one_line(", ".join(shown), LABEL_LENGTH) + (f" +{more}" if more else "")
+
+
+def duration(seconds: float) -> str:
+    if seconds < 9.95:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes < 60:
+        return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+    return f"{minutes // 60} h {minutes % 60} min"
+
+
+def state_caption(task: TaskReport) -> str:
+    state = task.state.replace("_", " ")
+    if task.items:
+        done = sum(item.state == "success" for item in task.items)
+        return f"{state} · {done}/{len(task.items)}"
+    if task.seconds is None or task.state not in ("success", "failed"):
+        return state
+    return f"{state} · {duration(task.seconds)}"

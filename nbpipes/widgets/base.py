@@ -1,0 +1,103 @@
+"""What the widgets share: their scripts, their messages and their work in the background."""
+
+import re
+import threading
+from base64 import b64encode
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib.resources import files
+from typing import Any, Generic, TypeVar
+
+from anywidget import AnyWidget
+
+from ..drawing.image import stylesheet
+from ..errors import NbpipesError
+
+T = TypeVar("T")
+
+_SIBLING_IMPORT = re.compile(r'(?<=from ")\./([\w.]+)(?=";$)', re.MULTILINE)
+
+
+def _static(name: str) -> str:
+    return (files(__package__) / "static" / name).read_text(encoding="utf-8")
+
+
+@cache
+def script(name: str) -> str:
+    """A module with its siblings as data URLs: a widget's script has no address to import from."""
+
+    def inlined(sibling: re.Match[str]) -> str:
+        return f"data:text/javascript;base64,{b64encode(script(sibling[1]).encode()).decode()}"
+
+    return _SIBLING_IMPORT.sub(inlined, _static(name))
+
+
+def styles(name: str) -> str:
+    return "\n".join([stylesheet(), _static("base.css"), _static(name)])
+
+
+class Widget(AnyWidget):  # type: ignore[misc]
+    """The page's message `{"action": "x", ...}` calls the method `do_x`."""
+
+    def __init__(self, **traits: Any) -> None:
+        super().__init__(**traits)
+        self.on_msg(lambda _widget, message, _buffers: self.receive(**message))
+
+    def receive(self, action: str, **arguments: Any) -> None:
+        with reporting(self.complain):
+            getattr(self, f"do_{action}")(**arguments)
+
+    def complain(self, text: str) -> None:
+        self.say(text, "error")
+
+    def say(self, text: str, tone: str = "info", copy: str = "") -> None:
+        self.send({"action": "say", "text": text, "tone": tone, "copy": copy})
+
+    def __repr__(self) -> str:
+        # This text is saved in the notebook, where the traits would only be bulk.
+        return f"<nbpipes {type(self).__name__}>"
+
+
+@contextmanager
+def reporting(complain: Callable[[str], None]) -> Iterator[None]:
+    """Show errors in the widget: what a handler raises reaches no cell."""
+    try:
+        yield
+    except (NbpipesError, OSError) as error:
+        complain(str(error))
+    except Exception as error:
+        complain(f"nbpipes failed: {error!r}. The traceback is in Jupyter's log.")
+        raise
+
+
+def in_background(work: Callable[[], object], complain: Callable[[str], None]) -> threading.Thread:
+    """Work on a thread, so that the kernel goes on answering cells and clicks."""
+    thread = threading.Thread(target=reporting(complain)(work), daemon=True)
+    thread.start()
+    return thread
+
+
+class Latest(Generic[T]):
+    """Shows the newest value a few times a second, however fast values come."""
+
+    INTERVAL = 0.1
+
+    def __init__(self, show: Callable[[T], None]) -> None:
+        self._show = show
+        self._waiting: list[T] = []
+        self._lock = threading.RLock()
+
+    def put(self, value: T, *, now: bool = False) -> None:
+        with self._lock:
+            is_first = not self._waiting
+            self._waiting = [value]
+            if now:
+                self._flush()
+            elif is_first:
+                threading.Timer(self.INTERVAL, self._flush).start()
+
+    def _flush(self) -> None:
+        with self._lock:
+            if self._waiting:
+                self._show(self._waiting.pop())

@@ -1,0 +1,89 @@
+"""What a task's run left behind, as text and pictures that a page can show safely."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from ..drawing.wording import duration, state_caption
+from ..runner.report import RunReport, TaskReport
+
+ReadLog = Callable[[RunReport, TaskReport], str]
+
+LONGEST_TEXT = 200_000  # characters; the end is what explains a failure
+LARGEST_NOTEBOOK = 50_000_000  # bytes
+_TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_IMAGES = ("image/png", "image/jpeg")
+
+
+def is_finished(run: RunReport) -> bool:
+    return run.state in ("success", "failed")
+
+
+def task_state(task: TaskReport) -> dict[str, object]:
+    return {
+        "state": task.state,
+        "caption": state_caption(task),
+        "seconds": task.seconds,
+        "duration": "" if task.seconds is None else duration(task.seconds),
+        "message": _readable(task.message),
+        "hasLog": bool(task.log),
+        "hasNotebook": bool(task.notebook),
+        "items": [task_state(item) for item in task.items],
+    }
+
+
+def evidence(
+    run: RunReport, task_id: str, item: int | None, what: str, read_log: ReadLog | None
+) -> dict[str, object]:
+    """A task's `what`, "log" or "notebook": its place, and its content if that can be read."""
+    task = next(task for task in run.tasks if task.id == task_id)
+    task = task if item is None else task.items[item]
+    place = (task.log if what == "log" else task.notebook) or ""
+    try:
+        if what == "log" and read_log:
+            blocks = [_block("log", read_log(run, task))]
+        elif "://" in place:
+            blocks = []
+        elif what == "log":
+            blocks = [_block("log", _tail(Path(place)))]
+        else:
+            blocks = _executed(Path(place))
+    except (OSError, ValueError) as error:
+        blocks = [_block("error", f"It cannot be read from this machine: {error}")]
+    return {"place": place, "isLink": place.startswith(("http://", "https://")), "blocks": blocks}
+
+
+def _tail(path: Path) -> str:
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - 4 * LONGEST_TEXT))
+        return file.read().decode(errors="replace")
+
+
+def _readable(text: str) -> str:
+    cut = "… (the start is left out)\n" if len(text) > LONGEST_TEXT else ""
+    return cut + _TERMINAL_CODE.sub("", text[-LONGEST_TEXT:])
+
+
+def _block(kind: str, text: str) -> dict[str, str]:
+    return {"kind": kind, "text": _readable(text).rstrip()}
+
+
+def _executed(path: Path) -> list[dict[str, str]]:
+    if path.stat().st_size > LARGEST_NOTEBOOK:
+        return [_block("error", "It is too large to show here. Open the file instead.")]
+    return [block for cell in json.loads(path.read_bytes())["cells"] for block in _cell(cell)]
+
+
+def _cell(cell: dict[str, Any]) -> Iterator[dict[str, str]]:
+    yield _block("code" if cell["cell_type"] == "code" else "prose", "".join(cell["source"]))
+    for output in cell.get("outputs", ()):
+        data = output.get("data", {})
+        if output["output_type"] == "error":
+            yield _block("error", "\n".join(output["traceback"]) or output["evalue"])
+        elif image := next((kind for kind in _IMAGES if kind in data), None):
+            yield {"kind": "image", "text": f"data:{image};base64,{''.join(data[image])}"}
+        else:
+            # HTML outputs could run scripts in this page, so their plain twin is shown.
+            yield _block("output", "".join(output.get("text") or data.get("text/plain", "")))

@@ -1,0 +1,90 @@
+"""The graph as a widget: a drawing to explore, coloured by a run."""
+
+from collections import Counter
+
+import ipywidgets
+import traitlets
+from IPython.display import DisplayHandle, display
+
+from ..drawing.image import markup, picture
+from ..drawing.layout import Direction
+from ..drawing.scene import arrange
+from ..errors import Refused
+from ..model import Notebook, Plan, Problem
+from ..runner.report import RunReport
+from .base import Latest, Widget, script, styles
+from .details import describe
+from .evidence import ReadLog, evidence, is_finished, task_state
+from .page import Page
+
+
+class Graph(Widget):
+    _esm = script("graph.js")
+    _css = styles("graph.css")
+
+    scene = traitlets.Dict().tag(sync=True)
+    run = traitlets.Dict().tag(sync=True)
+    editable = traitlets.Bool(False).tag(sync=True)
+    has_buttons = traitlets.Bool(False).tag(sync=True)
+    running = traitlets.Bool(False).tag(sync=True)
+
+    def __init__(self, plan: Plan, read_log: ReadLog | None = None) -> None:
+        super().__init__()
+        self.page = Page(plan.pipeline.notebook.path, self.on_cells, self.complain)
+        self.report: RunReport | None = None
+        self._read_log = read_log
+        self._reports = Latest(self._colour)
+        self._still: DisplayHandle | None = None
+        self.draw(plan)
+
+    def show(self) -> None:
+        display(ipywidgets.VBox([self.page, self]))
+        # A saved widget cannot be drawn again, so a picture stands behind it, hidden by its CSS.
+        self._still = display(self._picture(), raw=True, display_id=True)
+
+    def draw(self, plan: Plan, direction: Direction | None = None) -> None:
+        self.plan, self.arranged = plan, arrange(plan, direction)
+        scene = {**describe(plan), "svg": markup(plan, self.arranged)}
+        if scene != self.scene:
+            self.scene = scene
+            self._update_still()
+
+    def on_cells(self, notebook: Notebook) -> None:
+        """A run's graph stays as it was run, whatever happens to the cells."""
+
+    def on_update(self, report: RunReport) -> None:
+        self._reports.put(report, now=is_finished(report))
+
+    def _colour(self, report: RunReport) -> None:
+        self.report = report
+        self.run = {
+            "id": report.run_id,
+            "state": report.state,
+            "workdir": report.workdir,
+            "counts": list(Counter(task.state for task in report.tasks).items()),
+            "tasks": [(task.id, task_state(task)) for task in report.tasks],
+        }
+        if is_finished(report):
+            self._update_still()
+
+    def _picture(self) -> dict[str, str]:
+        return picture(self.plan, self.report, self.arranged)
+
+    def _update_still(self) -> None:
+        if self._still:
+            self._still.update(self._picture(), raw=True)
+
+    def do_turn(self) -> None:
+        self.draw(self.plan, "right" if self.arranged.direction == "down" else "down")
+
+    def do_reveal(self, cell: int) -> None:
+        notebook = self.plan.pipeline.notebook
+        if not self.page.notebook or self.page.notebook.path != notebook.path:
+            cause = f"This widget cannot move to the cells of {notebook.path.name}."
+            raise Refused(Problem("cannot-reveal", cause, f"Go to its cell {cell} yourself."))
+        self.page.reveal(notebook.cells[cell - 1])
+
+    def do_evidence(self, task: str, item: int | None, what: str, ticket: int) -> None:
+        if self.report:
+            found = evidence(self.report, task, item, what, self._read_log)
+            self.send({"action": "evidence", "ticket": ticket, **found})

@@ -1,0 +1,110 @@
+// The one place that reaches into the front end's notebook. JupyterLab and Notebook 7 expose it to
+// widgets without promising to, so it is detected, and Python offers text to copy without it.
+
+const PAUSE_MS = 300;
+
+function contextOf(model) {
+  const context = model.widget_manager?.context;
+  return context?.model?.sharedModel?.insertCell && !context.model.readOnly ? context : null;
+}
+
+function snapshot(context) {
+  const cells = context.model.sharedModel.cells.map((cell) => ({
+    id: cell.getId(),
+    cell_type: cell.cell_type,
+    source: cell.getSource(),
+    metadata: { tags: cell.getMetadata("tags") ?? [] },
+  }));
+  return { action: "cells", name: context.path.split("/").pop(), cells };
+}
+
+/** The notebook's own widget, which is an ancestor of the view that shows `widgetId`. */
+async function notebookAround(manager, widgetId) {
+  const { views } = await manager.get_model(widgetId);
+  for (const view of await Promise.all(Object.values(views))) {
+    for (let widget = view.luminoWidget; widget; widget = widget.parent) {
+      if (widget.scrollToItem && widget.widgets) return widget;
+    }
+  }
+  throw new Error("This view is not inside the notebook.");
+}
+
+function actions(model, context) {
+  const shared = context.model.sharedModel;
+  const indexOf = (id) => shared.cells.findIndex((cell) => cell.getId() === id);
+  const stale = () => new Error("The cell changed meanwhile, so it was left alone. Try again.");
+  return {
+    edit({ edits }) {
+      const cells = edits.map(({ id }) => shared.cells[indexOf(id)]);
+      if (edits.some(({ before }, at) => cells[at]?.getSource() !== before)) throw stale();
+      edits.forEach(({ after }, at) => cells[at].setSource(after));
+    },
+    insert({ request, source, below }) {
+      if (below && indexOf(below) < 0) throw stale();
+      // The request is the cell's id, so two tabs on one shared document add it once.
+      if (indexOf(request) >= 0) return;
+      const at = below ? indexOf(below) + 1 : shared.cells.length;
+      shared.insertCell(at, { id: request, cell_type: "code", source, metadata: { trusted: true } });
+    },
+    save: () => context.save(),
+    async reveal({ id, index, widget }) {
+      const notebook = await notebookAround(model.widget_manager, widget);
+      // Files older than format 4.5 have no cell ids.
+      const at = indexOf(id) < 0 ? index : indexOf(id);
+      notebook.deselectAll();
+      notebook.activeCellIndex = at;
+      await notebook.scrollToItem(at, "center");
+      notebook.activate();
+    },
+  };
+}
+
+export default () => {
+  let sent = "";
+
+  function report(model, context) {
+    const message = snapshot(context);
+    const text = JSON.stringify(message);
+    if (text !== sent) model.send(message);
+    sent = text;
+  }
+
+  return {
+    initialize({ model }) {
+      const context = contextOf(model);
+      if (!context) return;
+      model.on("msg:custom", async (message) => {
+        let error = null;
+        try {
+          await actions(model, context)[message.action](message);
+        } catch (failure) {
+          error = failure?.message ?? String(failure);
+        }
+        report(model, context);
+        model.send({ action: "done", request: message.request, error });
+      });
+    },
+
+    // Only a displayed widget watches, so those of a cell that was run again cost nothing.
+    render({ model }) {
+      const context = contextOf(model);
+      if (!context) return;
+      let timer;
+      const flush = () => timer && (timer = clearTimeout(timer), report(model, context));
+      const changed = () => {
+        clearTimeout(timer);
+        timer = setTimeout(flush, PAUSE_MS);
+      };
+      const signals = [context.model.contentChanged, context.pathChanged];
+      signals.forEach((signal) => signal.connect(changed));
+      // A click must not overtake the typing before it.
+      document.addEventListener("pointerdown", flush, true);
+      report(model, context);
+      return () => {
+        clearTimeout(timer);
+        signals.forEach((signal) => signal.disconnect(changed));
+        document.removeEventListener("pointerdown", flush, true);
+      };
+    },
+  };
+};

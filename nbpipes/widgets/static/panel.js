@@ -1,0 +1,119 @@
+// The graph's side panel: the pipeline, one task or one edge.
+import { button, h, stateBadge } from "./dom.js";
+import { runOfTask } from "./evidence.js";
+
+const EDGE_KINDS = {
+  known: ["Known", "The code needs this order."],
+  after: ["--after", "A link that you made."],
+  cautious: ["Cautious", "Keeps notebook order around outside effects."],
+};
+
+const section = (title, parts) =>
+  parts.flat().some(Boolean) && h("section", {}, h(".heading", {}, title), parts);
+const chips = (names) => [names.length > 0 && h(".chips", {}, names.map((name) => h("code", {}, name)))];
+const sample = (kind) => h("span.sample", { "data-kind": kind, title: EDGE_KINDS[kind][1] });
+
+/** `on` has reveal, link, unlink, restore, goTo, open and canLink. */
+export function panel(scene, run, selection, on) {
+  const task = scene.tasks.find(({ id }) => id === selection.task);
+  if (task) return taskPanel(scene, task, run.tasks.get(task.id), on);
+  const edge = scene.edges.find(({ from, to }) => from === selection.from && to === selection.to);
+  return edge ? edgePanel(edge, on) : overview(scene, run, on);
+}
+
+function problem({ severity, place, cause, fix, cell }, on) {
+  const where = cell && h("button.link", { onclick: () => on.reveal(cell) }, place);
+  return h(".problem", { "data-severity": severity }, where, h("", {}, cause), h(".hint", {}, fix));
+}
+
+function overview(scene, run, on) {
+  const failed = [...run.tasks].filter(([, { state }]) => state === "failed");
+  const count = ([state, tasks]) => stateBadge(state, `${tasks} ${state.replaceAll("_", " ")}`);
+  const legend = ([kind, [name, meaning]]) =>
+    h(".legend", {}, sample(kind), h("", {}, name, h(".hint", {}, meaning)));
+  return [
+    section("Run", [
+      run.state && h(".chips", {}, run.counts.map(count)),
+      failed.map(([id, { message }]) => [
+        h("button.link", { onclick: () => on.goTo(id) }, id),
+        h("pre.note", { "data-state": "failed" }, message),
+      ]),
+    ]),
+    section("Problems", scene.problems.map((each) => problem(each, on))),
+    section("Parameters", chips(scene.parameters)),
+    section("Edges", Object.entries(EDGE_KINDS).map(legend)),
+    h(
+      ".hint.tips",
+      {},
+      "Click a task or an edge for details. Double-click a task to go to its cell.",
+      on.canLink() && " Drag from one task to another to link them.",
+    ),
+  ];
+}
+
+function edgeRow(edge, on, isLinked = edge.kind === "after") {
+  const label = isLinked ? "Remove" : { cautious: "Drop", known: "Why?" }[edge.kind];
+  const unlink = () => on.unlink(edge.from, edge.to);
+  return h(
+    ".wait",
+    {},
+    h(
+      ".row",
+      {},
+      sample(edge.kind),
+      h("button.link", { onclick: () => on.goTo(edge.from) }, edge.from),
+      h("span.spacer"),
+      on.canLink() && button(label, unlink, { "data-key": edge.from }),
+    ),
+    edge.reasons.map((reason) => h(".hint", {}, reason)),
+  );
+}
+
+function edgePanel(edge, on) {
+  const [name, meaning] = EDGE_KINDS[edge.kind];
+  return [
+    h("", {}, h(".title", {}, `${name} edge`), h(".hint", {}, meaning)),
+    section(`${edge.to} waits for`, [edgeRow(edge, on)]),
+  ];
+}
+
+function taskPanel(scene, task, run, on) {
+  const problems = scene.problems.filter((each) => each.task === task.id);
+  return [
+    h(
+      ".row",
+      {},
+      h(".spacer", {}, h(".title", {}, task.id), h(".hint", {}, task.caption)),
+      button(`Cell ${task.cell} ↗`, () => on.reveal(task.cell), { title: "Go to the cell" }),
+    ),
+    run && section("Run", runOfTask(run, (what) => on.open({ task: task.id, ...what }))),
+    section("Problems", problems.map((each) => problem(each, on))),
+    section("Takes", chips(task.takes)),
+    section("Gives", chips(task.gives)),
+    section("Settings", task.settings.map((setting) => h("pre.setting", {}, setting))),
+    section("Waits for", waits(scene, task, on)),
+  ];
+}
+
+function waits(scene, task, on) {
+  const edges = scene.edges.filter(({ to }) => to === task.id);
+  const drawn = new Set(edges.map(({ from }) => from));
+  const reasons = ["Not drawn: other edges imply it."];
+  const implied = task.after.filter((from) => !drawn.has(from));
+  edges.push(...implied.map((from) => ({ from, to: task.id, kind: "after", reasons })));
+  const above = scene.tasks.slice(0, scene.tasks.indexOf(task)).map(({ id }) => id);
+  const others = above.filter((id) => !drawn.has(id) && !implied.includes(id)).reverse();
+  const choice = h(
+    "select.spacer",
+    { "aria-label": "Another task to wait for", "data-key": "choice" },
+    h("option", {}, "Another task…"),
+    others.map((id) => h("option", {}, id)),
+  );
+  const link = () => choice.selectedIndex > 0 && on.link(choice.value, task.id);
+  const restore = on.canLink() && button("Undo", () => on.restore(task.id));
+  return [
+    edges.map((edge) => edgeRow(edge, on, task.after.includes(edge.from))),
+    task.independent && h(".row", {}, h(".hint.spacer", {}, "Cautious edges are dropped."), restore),
+    on.canLink() && others.length > 0 && h(".row", {}, choice, button("Link", link)),
+  ];
+}

@@ -1,0 +1,118 @@
+"""`%pipeline_graph`: the graph that also links, checks, runs and exports."""
+
+import atexit
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from ..commands.planning import accepted, plan_notebook
+from ..drawing.wording import counted, summary
+from ..model import Notebook, Plan
+from . import linking
+from .base import in_background
+from .graph import Graph
+from .page import plan_of
+
+if TYPE_CHECKING:
+    from ..runner.local import LocalRun
+
+
+class Workbench(Graph):
+    def __init__(self, plan: Plan, live: bool) -> None:
+        super().__init__(plan)
+        self.editable = live
+        self.has_buttons = True
+        self._local_run: LocalRun | None = None
+
+    @property
+    def _open_notebook(self) -> Notebook | None:
+        return self.page.notebook if self.editable else None
+
+    def on_cells(self, notebook: Notebook) -> None:
+        if self.editable and notebook != self.plan.pipeline.notebook:
+            self._redraw(plan_of(notebook))
+
+    def _redraw(self, plan: Plan) -> None:
+        if not self.running and _code(plan) != _code(self.plan):
+            # The colours were earned by other code.
+            self.report, self.run = None, {}
+        self.draw(plan, self.arranged.direction)
+
+    def do_link(self, upstream: str, downstream: str) -> None:
+        self._apply(linking.link(self.plan, upstream, downstream))
+
+    def do_unlink(self, upstream: str, downstream: str) -> None:
+        self._apply(linking.unlink(self.plan, upstream, downstream))
+
+    def do_restore(self, task: str) -> None:
+        self._apply(linking.restore_caution(self.plan, task))
+
+    def _apply(self, rewrite: linking.Rewrite) -> None:
+        if self._open_notebook:
+            self.page.edit({rewrite.cell: rewrite.source}, lambda: self.say(rewrite.outcome))
+        else:
+            advice = f"Cells cannot be edited from here. Replace cell {rewrite.cell.number} with:"
+            self.say(advice, copy=rewrite.source)
+
+    def do_check(self) -> None:
+        notebook = self._open_notebook
+        plan = plan_of(notebook) if notebook else plan_notebook(self.plan.pipeline.notebook.path)
+        self._redraw(plan)
+        if plan.errors:
+            self.complain(f"{counted(len(plan.errors), 'problem')} to fix before a run or export.")
+        else:
+            self.say(f"No problems: {summary(plan)}.", "success")
+
+    def do_export(self) -> None:
+        self._with_saved_plan(self._export)
+
+    def do_run(self) -> None:
+        self._with_saved_plan(self._start)
+
+    def do_stop(self) -> None:
+        if self._local_run:
+            self._local_run.stop()
+
+    def _with_saved_plan(self, work: Callable[[Plan], None]) -> None:
+        """Work from the saved file, as the command line does, so that both give the same bytes."""
+
+        def read() -> None:
+            plan = plan_notebook(self.plan.pipeline.notebook.path)
+            if not self._open_notebook:
+                self._redraw(plan)
+            work(accepted(plan))
+
+        if self._open_notebook:
+            self.page.save(read)
+        else:
+            read()
+
+    def _export(self, plan: Plan) -> None:
+        from ..commands.export import Exported, export_plan
+
+        unsaved = "" if self._open_notebook else "\nEdits that were not saved are not in it."
+        self.say(Exported(plan, export_plan(plan, None)).text() + unsaved, "success")
+
+    def _start(self, plan: Plan) -> None:
+        from ..runner.local import LocalRun, RunOptions
+
+        if self.running:
+            return
+        self._local_run = run = LocalRun(plan, RunOptions())
+        self.running = True
+        atexit.register(run.stop)
+
+        def execute() -> None:
+            try:
+                self.on_update(run.execute(self.on_update))
+            finally:
+                atexit.unregister(run.stop)
+                self.running = False
+
+        in_background(execute, self.complain)
+
+
+def _code(plan: Plan) -> list[str]:
+    """Everything in the notebook that a run depends on."""
+    cells = [plan.settings.cell, *(part.cell for part in plan.pipeline.parts)]
+    cells += [block.cell for planned in plan.tasks for block in planned.task.blocks]
+    return [cell.source for cell in cells if cell]
