@@ -209,6 +209,7 @@ class CallUse:
     is_gate: bool = False
     # Where `f` or `f.override(...)` stands in the cell. None in a loop, where tasks share it.
     callee: tuple[int, int] | None = None
+    follows_branch: bool = False  # it ends as skipped if a branch does not choose it
 
 
 @dataclass(frozen=True)
@@ -223,6 +224,13 @@ class Task:
     call: CallUse | None = None
     # What a whole file needs to run, to be copied: paths relative to the notebook's folder.
     files: tuple[str, ...] = ()
+
+    @property
+    def may_skip(self) -> bool:
+        """Whether it can end as skipped while the tasks below it still run."""
+        return bool(
+            self.options.when or self.options.map or (self.call and self.call.follows_branch)
+        )
 
     @property
     def id(self) -> str:

@@ -10,7 +10,14 @@ from ..reading import read_pipeline
 from ..reading.cells import find_header
 from ..reading.links import groups_of
 from ..reading.literals import is_literal
-from ..reading.names import Namer, last_heading, name_from_code, name_from_title, subject
+from ..reading.names import (
+    SETUP_TASK,
+    Namer,
+    last_heading,
+    name_from_code,
+    name_from_title,
+    subject,
+)
 from ..reading.spans import try_parse
 from .headers import add_header
 
@@ -40,7 +47,7 @@ def find_starts(notebook: Notebook, by: By) -> list[Start]:
             title = titles.get(block.cell.id)
             if (opens or by == "cell" or title is not None) and (place or not is_task):
                 wishes.append((block.cell, title or name_from_code(block.source)))
-    namer = Namer(name for task in tasks for name in (task.id, *groups_of(task)))
+    namer = Namer([SETUP_TASK, *(name for task in tasks for name in (task.id, *groups_of(task)))])
     return [Start(cell, namer.unique(wish)) for cell, wish in wishes]
 
 

@@ -73,6 +73,12 @@ def has_code(source: str) -> bool:
     return bool(_CODE_LINE.search(source))
 
 
+def python_body(source: str) -> str:
+    """The Python that `%%time` or `%%capture` runs, on its own lines. Other cells stay whole."""
+    wrapper = _AROUND_PYTHON.match(source)
+    return "\n" * wrapper[0].count("\n") + source[wrapper.end() :] if wrapper else source
+
+
 def read_cell(cell: Cell, count: int) -> CodeCell:
     tagged = next((role for tag, role in _TAGS.items() if tag in cell.tags), "code")
     read = CodeCell(Block(cell, cell.source, count, tagged))
@@ -119,9 +125,7 @@ def _without_header(block: Block, header: Header) -> Block:
 
 def _read_line_magics(read: CodeCell) -> None:
     lines = read.block.source.split("\n")
-    wrapper = _AROUND_PYTHON.match(read.block.source)
-    skipped = wrapper[0].count("\n") if wrapper else 0
-    for magic in _line_magics("\n".join([""] * skipped + lines[skipped:])):
+    for magic in _line_magics(python_body(read.block.source)):
         number = magic.line + read.block.first_line - 1
         if magic.text == "?" or magic.name in COMMAND_MAGICS or magic.name.endswith("load_ext"):
             pass
@@ -131,8 +135,9 @@ def _read_line_magics(read: CodeCell) -> None:
             read.problems.append(replace(_misspelt(magic.name), cell=read.block.cell, line=number))
         span = slice(magic.line - 1, magic.line - 1 + magic.height)
         lines[span] = _commented(lines[span], magic.nested)
-    is_empty = wrapper and not has_code("\n".join(lines[skipped:]))
-    read.block = replace(read.block, source="" if is_empty else "\n".join(lines))
+    source = "\n".join(lines)
+    is_hollow = has_code(source) and not has_code(python_body(source))
+    read.block = replace(read.block, source="" if is_hollow else source)
 
 
 def _read_settings(read: CodeCell, text: str, number: int, nested: bool) -> None:

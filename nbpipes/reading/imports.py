@@ -16,6 +16,7 @@ _MENTION = re.compile(rf"\b(?:import|from)\b.*\b(?:{'|'.join(_MODULES)})\b")
 class Imports:
     def __init__(self) -> None:
         self._origins = {"nbpipes": "nbpipes"}
+        self.ours = {"nbpipes"}  # the names of nbpipes and of things in it
 
     def read(self, source: str) -> None:
         """Take note of a cell's imports."""
@@ -28,6 +29,8 @@ class Imports:
                     self._origins |= {n: f"{home}.{n}" for n in _MODULES.get(home, ())}
                 case ast.ImportFrom(str(home), aliases):
                     self._origins |= {a.asname or a.name: f"{home}.{a.name}" for a in aliases}
+        if module:
+            self.ours = {n for n, origin in self._origins.items() if origin.startswith("nbpipes")}
 
     def origin(self, node: ast.expr) -> str:
         """`datetime.date` for `dt.date` after `import datetime as dt`; "" if it is not known."""

@@ -64,7 +64,7 @@ class Namer:
     """Hands out each name once: `clean`, then `clean_2`."""
 
     def __init__(self, taken: Iterable[str] = ()) -> None:
-        self._taken = {SETUP_TASK, *(name.casefold() for name in taken)}
+        self._taken = {name.casefold() for name in taken}
         self._counts: dict[str, int] = {}
 
     def unique(self, wish: str) -> str:

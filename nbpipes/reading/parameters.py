@@ -91,7 +91,7 @@ def parse_value(parameter: Parameter, text: str) -> object:
     if parameter.takes_none and text in ("None", "null"):
         return None
     try:
-        return _convert(kind, text, parameter.default)
+        return convert_text(kind, text, parameter.default)
     except (ValueError, TypeError, KeyError, RecursionError):
         wanted = _EXAMPLES.get(kind or object, "a Python literal of that type")
         hint = ", or make the default a float" if kind is int and "." in text else ""
@@ -100,7 +100,7 @@ def parse_value(parameter: Parameter, text: str) -> object:
         raise Refused(Problem("bad-parameter", cause, fix, parameter.block.cell)) from None
 
 
-def _convert(kind: type | None, text: str, default: object) -> object:
+def convert_text(kind: type | None, text: str, default: object) -> object:
     if kind in (str, int, float):
         return kind(text)
     if kind is bool:

@@ -1,36 +1,43 @@
 """A notebook's cells, gathered into tasks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ..model import Block, Notebook, OperatorUse, Parameter, Pipeline, Problem, Task
+from ..runtime.decorator import spellings
 from . import limits
 from .cells import CodeCell, has_code, read_cell
 from .imports import Imports
 from .links import groups_of, link_tasks
-from .names import Namer, last_heading, name_from_code, name_from_title
+from .names import SETUP_TASK, Namer, last_heading, name_from_code, name_from_title
 from .operators import read_arguments
 from .options import OPERATOR, TASK
 from .parameters import read_parameters
+from .resources import files_to_run, missing_includes, with_listed_requirements
 from .settings import read_settings
+from .task_functions import TaskFunctions
 
 
 def read_pipeline(notebook: Notebook) -> Pipeline:
     """What the notebook says. Faults are in `problems`, and the rest is read in spite of them."""
-    cells = list(_code_cells(notebook))
+    cells, folder = list(_code_cells(notebook)), notebook.path.parent
     settings, problems = read_settings(notebook.path, [read for read, _ in cells])
-    reader = _Reader()
+    problems += missing_includes(folder, settings)
+    reader = _Reader(notebook, [read for read, _ in cells])
     for read, markdown in cells:
         reader.add(read, markdown)
     parts = reader.finish()
-    problems += reader.problems
+    files, file_problems = files_to_run(notebook, reader.functions.file_calls)
+    defaults, default_problems = with_listed_requirements(folder, settings.defaults, settings.cell)
+    settings = replace(settings, include=(*settings.include, *files), defaults=defaults)
+    problems += [*reader.problems, *reader.functions.problems, *file_problems, *default_problems]
     problems.sort(
         key=lambda problem: (problem.cell.number if problem.cell else 0, problem.line or 0)
     )
     return Pipeline(notebook, settings, tuple(reader.parameters.values()), parts, tuple(problems))
 
 
-def _code_cells(notebook: Notebook) -> Iterator[tuple[CodeCell, list[str]]]:
+def _code_cells(notebook: Notebook) -> Iterator[tuple[CodeCell, str]]:
     """Each cell that Run All runs, with the Markdown between it and the one before."""
     markdown: list[str] = []
     count = 0
@@ -39,60 +46,73 @@ def _code_cells(notebook: Notebook) -> Iterator[tuple[CodeCell, list[str]]]:
             markdown.append(cell.source.strip("\n"))
         elif cell.kind == "code" and cell.source.strip():
             count += 1
-            yield read_cell(cell, count), markdown
+            yield read_cell(cell, count), "\n\n".join(markdown)
             markdown = []
 
 
 class _Reader:
-    def __init__(self) -> None:
-        self.parts: list[Task | Block] = []
+    def __init__(self, notebook: Notebook, cells: Sequence[CodeCell]) -> None:
+        declared = (
+            spellings(read.magic.name, read.magic.values.get("group"))[-1]
+            for read in cells
+            if read.magic and read.magic.name
+        )
         self.parameters: dict[str, Parameter] = {}
         self.problems: list[Problem] = []
-        self.imports = Imports()
-        self._blocks: dict[int, list[Block]] = {}  # of each cell task, by its place in `parts`
+        self._imports = Imports()
+        self.functions = TaskFunctions(self._imports, declared)
+        self._folder = notebook.path.parent
+        self._parts: list[Task | Block] = []
+        self._blocks: dict[int, list[Block]] = {}  # of each cell task, by its place in `_parts`
         self._open: int | None = None  # the task that a plain cell would continue
         self._unnamed: set[int] = set()  # tasks whose name is still only a wish
-        self._below_a_task = False
+        self._tasks: dict[int, Task] = {}
 
-    def add(self, read: CodeCell, markdown: list[str]) -> None:
+    def add(self, read: CodeCell, doc: str) -> None:
         self.problems += read.problems
-        block, doc = read.block, "\n\n".join(markdown)
+        block = read.block
+        is_declared = read.magic is not None and read.magic.magic in (TASK, OPERATOR)
         if block.role != "skip":
-            self.imports.read(block.source)
-        if read.magic and read.magic.magic in (TASK, OPERATOR):
+            self._imports.read(block.source)
+            if is_declared or block.role != "code":
+                self.functions.look_at(block)
+        if is_declared:
             self._add_declared(read, doc)
         elif not has_code(block.source):
             return
-        elif block.role == "code":
-            self._add_plain(block, doc)
-        else:
+        elif block.role != "code":
             self._add_loose(block)
+        elif len(self._tasks) <= limits.MAX_TASKS:
+            for part in self.functions.cut(block):
+                if isinstance(part, Block):
+                    self._add_plain(part, doc)
+                else:
+                    self._start(replace(part, doc=part.doc or doc), named=True, continues=False)
 
     def finish(self) -> tuple[Task | Block, ...]:
-        tasks = {place: part for place, part in enumerate(self.parts) if isinstance(part, Task)}
+        tasks = self._tasks
         if len(tasks) > limits.MAX_TASKS:
-            cause = f"The notebook has {len(tasks):,} tasks, and the limit is {limits.MAX_TASKS:,}."
+            cause = f"The notebook has more than {limits.MAX_TASKS:,} tasks, which is the limit."
             self.problems.append(Problem("limit", cause, "Merge tasks, or use --map."))
             return ()
-        named = [task for place, task in tasks.items() if place not in self._unnamed]
+        named = (task.id for place, task in tasks.items() if place not in self._unnamed)
         groups = (group for task in tasks.values() for group in groups_of(task))
-        namer = Namer([*(task.id for task in named), *groups])
+        namer = Namer([SETUP_TASK, *named, *groups])
         for place, task in tasks.items():
-            name = task.name
-            if place in self._unnamed:
-                name = namer.unique(task.id)[len(task.id) - len(task.name) :]
-            tasks[place] = replace(
-                task, name=name, blocks=tuple(self._blocks.get(place, task.blocks))
-            )
+            name = namer.unique(task.name) if place in self._unnamed else task.name
+            blocks = tuple(self._blocks.get(place, task.blocks))
+            options, problems = with_listed_requirements(self._folder, task.options, task.cell)
+            self.problems += problems
+            tasks[place] = replace(task, name=name, blocks=blocks, options=options)
         linked, problems = link_tasks(list(tasks.values()))
         self.problems += problems
         tasks = dict(zip(tasks, linked, strict=True))
-        return tuple(tasks.get(place, part) for place, part in enumerate(self.parts))
+        return tuple(tasks.get(place, part) for place, part in enumerate(self._parts))
 
     def _start(self, task: Task, *, named: bool, continues: bool) -> None:
-        place = len(self.parts)
-        self.parts.append(task)
-        self._below_a_task = True
+        place = len(self._parts)
+        self._parts.append(task)
+        self._tasks[place] = task
         self._open = place if continues else None
         if continues:
             self._blocks[place] = list(task.blocks)
@@ -102,6 +122,9 @@ class _Reader:
     def _add_declared(self, read: CodeCell, doc: str) -> None:
         assert read.magic
         block, name, options = read.block, read.magic.name, read.magic.task_options
+        if chosen := self.functions.tasks.condition(name or "", options):
+            when = f"{chosen} and ({options.when})" if options.when else chosen
+            options = replace(options, when=when)
         blocks = (block,) if has_code(block.source) else ()
         task = Task(name or "unnamed", "cell", block.cell, blocks, options, doc)
         if read.magic.magic is OPERATOR:
@@ -109,33 +132,33 @@ class _Reader:
             self.problems += (replace(p, cell=block.cell, task=task.id) for p in problems)
             operator = OperatorUse(read.magic.values.get("operator", ""), arguments)
             task = replace(task, kind="operator", blocks=(), operator=operator)
-        continues = task.kind == "cell" and not options.when and not options.map
-        self._start(task, named=bool(name), continues=continues)
+        self._start(task, named=bool(name), continues=task.kind == "cell" and not task.may_skip)
 
     def _add_plain(self, block: Block, doc: str) -> None:
-        if self._open is not None:
+        if not self._tasks:
+            self._parts.append(block)
+        elif self.functions.only_defines(block):
+            self._add_loose(replace(block, role="setup"))
+        elif self._open is not None:
             self._blocks[self._open].append(block)
-        elif self._below_a_task:
-            name = name_from_title(last_heading(doc) or "") or name_from_code(block.source)
-            self._start(
-                Task(name, "cell", block.cell, (block,), doc=doc), named=False, continues=True
-            )
         else:
-            self.parts.append(block)
+            title = "" if block.is_part else name_from_title(last_heading(doc) or "")
+            task = Task(
+                title or name_from_code(block.source), "cell", block.cell, (block,), doc=doc
+            )
+            self._start(task, named=False, continues=True)
 
     def _add_loose(self, block: Block) -> None:
-        self.parts.append(block)
+        self._parts.append(block)
         if block.role != "skip":
             self._open = None
         if block.role != "params":
             return
-        parameters, notes = read_parameters(block, self.imports)
+        parameters, notes = read_parameters(block, self._imports)
         self.problems += notes
         for parameter in parameters:
             if parameter.name in self.parameters:
                 cause = f"{parameter.name} is assigned twice. Runs set only this last assignment."
-                fix = "Remove one of them."
-                self.problems.append(
-                    Problem("repeated-parameter", cause, fix, block.cell, severity="note")
-                )
+                note = Problem("repeated-parameter", cause, "Remove one of them.", block.cell)
+                self.problems.append(replace(note, severity="note"))
             self.parameters[parameter.name] = parameter

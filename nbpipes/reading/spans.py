@@ -42,9 +42,18 @@ class Spans:
         return end - len(self.source[start:end].lstrip(" \t\\\n")), end
 
     def comment_after(self, node: ast.stmt) -> str | None:
-        rest = self.source[self.of(node)[1] : self._starts[node.end_lineno or 0]].strip("; \t\n")
+        rest = self._rest_of_line(node).lstrip("; \t")
         return (rest.lstrip("#").strip() or None) if rest.startswith("#") else None
+
+    def is_muted(self, node: ast.stmt) -> bool:
+        """Whether a semicolon follows, which keeps IPython from displaying a value."""
+        return self._rest_of_line(node).startswith(";")
+
+    def _rest_of_line(self, node: ast.stmt) -> str:
+        return self.source[self.of(node)[1] : self._starts[node.end_lineno or 0]].strip()
 
     def _offset(self, line: int, column: int) -> int:
         text = self._lines[line - 1]
-        return self._starts[line - 1] + len(text.encode()[: column + len(self.indent)].decode())
+        return self._starts[line - 1] + len(
+            text.encode()[: column + len(self.indent)].decode(errors="ignore")
+        )

@@ -1,0 +1,297 @@
+"""Cut a plain cell at its top-level calls of task functions.
+
+Each call becomes a task of a few ordinary statements, so that analysis and the runtime treat it
+as they treat a cell. Everything still happens in the order in which Python would do it.
+"""
+
+import ast
+import copy
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ..model import Block, CallUse, Task
+from . import limits
+from .call_tasks import CallTasks, Heading
+from .functions import FILE, Call, Functions
+from .imports import Imports
+from .keywords import is_for_run_time
+from .literals import is_literal, literal_source
+from .names import Namer
+from .slots import Slot, at, first_slot, put, slots_of
+from .spans import Spans
+from .statements import (
+    Piece,
+    assemble,
+    can_unroll,
+    is_immutable,
+    piece_of,
+    rounds,
+    substitute,
+    typed_pieces,
+)
+from .static import NotStatic
+
+Known = Mapping[str, object]  # the variables of the loops being unrolled
+
+_XCOM = '__import__("nbpipes").task.xcom'  # whatever name the notebook imports it under
+_SCOPES = (ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp, ast.NamedExpr)
+_WRAPPERS = (ast.keyword, ast.Starred, ast.Slice, ast.FormattedValue, ast.JoinedStr)
+
+
+class TooManyCalls(Exception):
+    """Nested loops unroll into more tasks than a notebook may have."""
+
+
+class CellCutter:
+    def __init__(
+        self, block: Block, functions: Functions, tasks: CallTasks, imports: Imports, names: Namer
+    ) -> None:
+        self.parts: list[Block | Task] = []
+        self.plain: list[ast.stmt] = []  # the statements that are left, whose calls are no tasks
+        self.calls: list[Call] = []
+        self._block = block
+        self._functions = functions
+        self._tasks = tasks
+        self._imports = imports
+        self._names = names
+        self._pending: list[Piece] = []  # plain code since the last task
+        self._lead_in: list[Piece] = []  # what the next task does before its call
+        self._unbound: dict[str, Piece] = {}  # loop variables that no code has been given yet
+        self._bindings: dict[str, Piece] = {}  # those that any task may just as well bind again
+        self._line = 1
+        self._spans: Spans | None = None
+
+    def cut(self, module: ast.Module) -> None:
+        spans, last = Spans(self._block.source, module), module.body[-1]
+        shows = isinstance(last, ast.Expr) and not spans.is_muted(last)
+        if self._block.first_line == 1:
+            self._spans = Spans(self._block.cell.source, module)
+        typed = list(typed_pieces(spans, module.body))
+        for statement, piece in zip(module.body, typed, strict=True):
+            self._statement(statement, {}, piece, shows=shows and statement is last)
+        self._flush(shows=shows)
+
+    def _statement(
+        self, statement: ast.stmt, known: Known, typed: Piece | None, *, shows: bool = False
+    ) -> None:
+        self._line = statement.lineno
+        if isinstance(statement, ast.For) and (found := self._rounds(statement, known)):
+            self._unroll(statement, found, known)
+            return
+        if (slot := first_slot(statement)) and self._holds_call(at(slot), known):
+            if self._lower(statement, slot, known, shows):
+                self._functions.define(statement)
+                return
+            typed = None
+        self.plain.append(statement)
+        self._functions.define(statement)
+        self._add_plain(typed or piece_of(statement))
+
+    def _lower(self, statement: ast.stmt, slot: Slot, known: Known, shows: bool) -> bool:
+        """Make tasks of the statement's calls. Says whether they were all that it does."""
+        call = self._functions.call(at(slot))
+        targets = [ast.unparse(target) for target in _name_targets(statement)]
+        if call and (targets or isinstance(statement, ast.Expr)):
+            self._make_task(call, known, targets, shows=shows and not targets)
+            return True
+        self._hoist(slot, known)
+        return False
+
+    def _rounds(self, loop: ast.For, known: Known) -> list[dict[str, object]]:
+        try:
+            found = rounds(loop.target, loop.iter, known, self._imports) if can_unroll(loop) else []
+        except NotStatic:
+            return []
+        return found if found and self._makes_tasks(loop.body, {**known, **found[0]}) else []
+
+    def _makes_tasks(self, statements: list[ast.stmt], known: Known) -> bool:
+        return any(
+            self._rounds(statement, known)
+            if isinstance(statement, ast.For)
+            else (slot := first_slot(statement)) and self._holds_call(at(slot), known)
+            for statement in statements
+        )
+
+    def _unroll(self, loop: ast.For, found: list[dict[str, object]], known: Known) -> None:
+        outer = self._bindings
+        for values in found:
+            pieces = {
+                name: Piece(f"{name} = {literal_source(value)}", loop.lineno)
+                for name, value in values.items()
+            }
+            self._unbound |= pieces
+            self._bindings = {n: p for n, p in outer.items() if n not in values}
+            self._bindings |= {n: p for n, p in pieces.items() if is_immutable(values[n])}
+            for statement in copy.deepcopy(loop.body):
+                self._statement(statement, {**known, **values}, None)
+        self._bindings = {n: p for n, p in outer.items() if n not in found[0]}
+
+    def _holds_call(self, node: ast.AST, known: Known) -> bool:
+        """Whether evaluating the node is certain to make a call that can be a task."""
+        if isinstance(node, ast.ListComp):
+            return self._holds_call(node.elt, known) and bool(self._listed(node, known))
+        if self._functions.call(node):
+            return True
+        return any(self._holds_call(at(slot), known) for slot in slots_of(node))
+
+    def _listed(self, node: ast.ListComp, known: Known) -> list[ast.expr]:
+        """The elements of `[f(n) for n in range(3)]`, or none if they cannot be spelled out."""
+        loop, *others = node.generators
+        if others or loop.ifs or any(isinstance(part, _SCOPES) for part in ast.walk(node.elt)):
+            return []
+        try:
+            found = rounds(loop.target, loop.iter, known, self._imports)
+        except NotStatic:
+            return []
+        if not all(is_immutable(value) for values in found for value in values.values()):
+            return []
+        return [substitute(node.elt, values) for values in found]
+
+    def _hoist(self, slot: Slot, known: Known) -> None:
+        """Make tasks of the calls in an expression, and leave their results' names in it."""
+        node = at(slot)
+        if call := self._functions.call(node):
+            put(slot, ast.Name(self._make_task(call, known, [])))
+        elif isinstance(node, ast.ListComp):
+            spans, self._spans = self._spans, None
+            put(slot, ast.List(self._listed(node, known)))
+            self._hoist(slot, known)
+            self._spans = spans
+        else:
+            self._hoist_all(list(slots_of(node)), known)
+
+    def _hoist_all(self, slots: list[Slot], known: Known) -> None:
+        holders = [self._holds_call(at(slot), known) for slot in slots]
+        last = max((place for place, holds in enumerate(holders) if holds), default=-1)
+        for place, slot in enumerate(slots[: last + 1]):
+            if holders[place]:
+                self._hoist(slot, known)
+            if place < last:
+                self._evaluate_now(slot)
+
+    def _evaluate_now(self, slot: Slot) -> None:
+        """Keep an operand ahead of the call that follows it, which might change what it reads."""
+        node = at(slot)
+        if isinstance(node, _WRAPPERS) or (slot[1] == "func" and isinstance(node, ast.Attribute)):
+            for inner in slots_of(node):
+                self._evaluate_now(inner)
+        elif isinstance(node, ast.expr) and not self._is_settled(node):
+            name = self._names.unique("_operand")
+            self.plain.append(ast.Expr(node, lineno=self._line))
+            self._lead_in.append(Piece(f"{name} = {ast.unparse(node)}", self._line))
+            put(slot, ast.Name(name))
+
+    def _is_settled(self, node: ast.expr) -> bool:
+        if isinstance(node, ast.Name):
+            return node.id not in self._functions.global_names
+        return is_literal(node)
+
+    def _make_task(self, call: Call, known: Known, targets: list[str], shows: bool = False) -> str:
+        """Add the call's task, and give the name of the variable that holds its result."""
+        if len(self.parts) > 2 * limits.MAX_TASKS:
+            raise TooManyCalls
+        cell, line, function = self._block.cell, self._line, call.function
+        callee = self._spans.of(call.callee) if self._spans and not known else None
+        fixed = [slot for slot in slots_of(call.plain) if slot[1] != "func"]
+        self._hoist_all(fixed + [(item, "value", None) for item in call.items], known)
+        heading = self._tasks.heading(call, known, cell, line + self._block.first_line - 1)
+        if heading.condition or call.expands:
+            # The notebook evaluates the arguments once, however often it then makes the call.
+            for slot in fixed:
+                if any(isinstance(node, ast.Call) for node in ast.walk(at(slot))):
+                    self._evaluate_now(slot)
+        stem = re.sub(r"\W", "_", heading.id)
+        is_named = len(targets) == 1 and targets[0].isidentifier()
+        result = targets[0] if is_named else self._names.unique(f"_{stem}_result")
+        arguments = [*call.plain.args, *(k.value for k in (*call.plain.keywords, *call.items))]
+        self.plain.append(ast.Expr(ast.Tuple(arguments), lineno=line))
+        self.calls.append(call)
+        mapping = _spread(call, self._names.unique(f"_{stem}_item")) if call.expands else None
+        texts = _calling(call, heading, result)
+        if function.kind == "branch":
+            choice = self._names.unique(f"_{stem}_choice")
+            texts.append(
+                f"{choice} = [{result}] if isinstance({result}, str) else [*({result} or ())]"
+            )
+        after = [] if is_named else [f"{target} = {result}" for target in targets]
+        pieces = [Piece(text, line) for text in texts + ([] if mapping else after)]
+        if shows and not mapping:
+            pieces.append(Piece(result, line))
+        use = CallUse(
+            function.name,
+            f"{_XCOM}({result})",
+            is_gate=function.kind in ("sensor", "short_circuit"),
+            callee=callee,
+            follows_branch=bool(heading.condition),
+        )
+        block = assemble(self._block, self._before_call(is_mapped=bool(mapping)) + pieces)
+        kind = "file" if function.kind == FILE else "call"
+        options = replace(heading.options, map=mapping)
+        task = Task(heading.name, kind, cell, (block,), options, function.doc, call=use)
+        self.parts.append(task)
+        self._tasks.remember(task, function, result)
+        if function.kind == "branch":
+            self._tasks.add_branch(task, heading, function, choice)
+        for text in after if mapping else ():
+            self._add_plain(Piece(text, line))
+        return result
+
+    def _before_call(self, *, is_mapped: bool) -> list[Piece]:
+        """End the plain code above, and give what the task does first."""
+        lead_in, self._lead_in = self._lead_in, []
+        if is_mapped:  # what a mapped task assigns turns into a list
+            for piece in lead_in:
+                self._add_plain(piece)
+            self._pending += self._unbound.values()
+            self._unbound = {}
+            self._flush()
+            return []
+        self._flush()
+        bindings, self._unbound = self._bindings | self._unbound, {}
+        return [*bindings.values(), *lead_in]
+
+    def _add_plain(self, piece: Piece) -> None:
+        self._pending += [*self._unbound.values(), *self._lead_in, piece]
+        self._unbound, self._lead_in = {}, []
+
+    def _flush(self, *, shows: bool = False) -> None:
+        if self._pending:
+            self.parts.append(assemble(self._block, self._pending, shows=shows))
+        self._pending = []
+
+
+def _calling(call: Call, heading: Heading, result: str) -> list[str]:
+    plain = copy.copy(call.plain)
+    if kept := [k for k in call.overrides if is_for_run_time(call.function.kind, k.arg or "")]:
+        plain.func = ast.Call(ast.Attribute(plain.func, "override"), [], kept)
+    if not heading.condition:
+        return [f"{result} = {ast.unparse(plain)}"]
+    return [
+        f"{result} = {ast.unparse(plain)} if {heading.condition} else None",
+        f"__nbpipes_skipped__ = None if {heading.condition} else 'Its branch did not choose it.'",
+    ]
+
+
+def _spread(call: Call, item: str) -> tuple[str, str]:
+    """Give the call one item as its arguments, and say what `--map` would: ITEM and ITEMS."""
+    lists = [ast.unparse(keyword.value) for keyword in call.items]
+    if len(lists) == 1:
+        call.plain.keywords.append(ast.keyword(call.items[0].arg, ast.Name(item)))
+        return item, lists[0]
+    for place, keyword in enumerate(call.items):
+        value = ast.Subscript(ast.Name(item), ast.Constant(place))
+        call.plain.keywords.append(ast.keyword(keyword.arg, value))
+    each = ", ".join(f"_{place}" for place in range(len(lists)))
+    once = ", ".join(f"[*({items})]" for items in lists)
+    loops = " ".join(f"for _{place} in _lists[{place}]" for place in range(len(lists)))
+    return item, f"[({each}) for _lists in [({once})] {loops}]"
+
+
+def _name_targets(statement: ast.stmt) -> list[ast.expr]:
+    """The targets of an assignment, if it binds nothing but names."""
+    targets: list[ast.expr] = []
+    if isinstance(statement, ast.Assign | ast.AnnAssign):
+        targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
+    nodes = (node for target in targets for node in ast.walk(target))
+    return [] if any(isinstance(node, ast.Attribute | ast.Subscript) for node in nodes) else targets

@@ -1,0 +1,58 @@
+"""The options of a decorator or an `override`, held to the same rules as a magic's."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+
+from ..errors import did_you_mean
+from ..runtime.decorator import KINDS, SENSOR_OPTIONS
+from ..runtime.providers import OWN_OPTIONS
+from .functions import FILE
+from .options import TASK, Option
+from .values import write_duration
+from .words import BadValue
+
+_OPTIONS = {option.field: option for option in TASK.options if option.field not in ("when", "map")}
+_OPTIONS |= {"task_id": TASK.option("name"), "execution_timeout": TASK.option("timeout")}
+_OPTIONS |= {"outlet": TASK.option("outlets")}
+_AIRFLOW_ARGUMENTS = (
+    *("depends_on_past", "email", "email_on_failure", "email_on_retry", "executor"),
+    *("executor_config", "max_active_tis_per_dag", "max_active_tis_per_dagrun", "max_retry_delay"),
+    *("owner", "pool_slots", "priority_weight", "retry_exponential_backoff", "task_display_name"),
+    *("wait_for_downstream", "weight_rule", "doc_md"),
+)
+# Airflow's own ways to hand values over, which have no part here.
+_WITHOUT_EFFECT = ("multiple_outputs", "system_site_packages", "serializer", "expect_airflow")
+
+
+def read_keyword(kind: str, name: str, value: object) -> Mapping[str, Any]:
+    """One keyword as values of a `%%pipeline_task` line, by field. Raises BadValue."""
+    if value is None or name in _WITHOUT_EFFECT:
+        return {}
+    if name == "arguments" and isinstance(value, dict):
+        return {"arguments": tuple(value.items())}
+    if name in _OPTIONS and name != "arguments":
+        return {_OPTIONS[name].field: _read(_OPTIONS[name], value)}
+    if name in _AIRFLOW_ARGUMENTS:
+        return {"arguments": ((name, value),)}
+    known = (*_OPTIONS, *_AIRFLOW_ARGUMENTS, *(SENSOR_OPTIONS if kind == "sensor" else ()))
+    raise BadValue(
+        "A task has no such option.",
+        did_you_mean(name, known) or "Give other arguments of Airflow's as arguments={...}.",
+    )
+
+
+def is_for_run_time(kind: str, name: str) -> bool:
+    """Whether a keyword is for a sensor's loop or a provider's decorator, and so may be computed."""
+    if kind == "sensor":
+        return name in SENSOR_OPTIONS
+    return kind not in (*KINDS, FILE) and name not in OWN_OPTIONS
+
+
+def _read(option: Option, value: object) -> object:
+    if option.kind.shape == "flag":
+        return bool(value)
+    if option.many:
+        items = value if isinstance(value, list | tuple) else [value]
+        return tuple(option.kind.read(str(item)) for item in items)
+    return option.kind.read(write_duration(value) if isinstance(value, timedelta) else str(value))

@@ -1,0 +1,51 @@
+"""Run a function under a provider's task decorator, for a task's process that asks."""
+
+import ast
+import logging
+import runpy
+import tempfile
+import textwrap
+from pathlib import Path
+from typing import Any
+
+from airflow.providers.common.compat.sdk import DAG, get_current_context, task
+
+from ..providers import pack, unpack
+
+log = logging.getLogger("airflow.task")
+
+
+def answer(request: str) -> str:
+    """What `providers.call_through_provider` expects. An empty request only asks if we can."""
+    if not request:
+        return "yes"
+    try:
+        return pack(("", _execute(*unpack(request))))
+    except Exception as error:
+        log.exception("The provider's operator failed.")
+        return pack((f"{type(error).__name__}: {error}", None))
+
+
+def _execute(
+    name: str, options: dict[str, Any], source: str, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    definition = ast.parse(textwrap.dedent(source)).body[0]
+    assert isinstance(definition, ast.FunctionDef | ast.AsyncFunctionDef)
+    # Decorators and annotations name things of the notebook, which the provider never sees.
+    definition.decorator_list, definition.returns = [], None
+    for node in ast.walk(definition.args):
+        if isinstance(node, ast.arg):
+            node.annotation = None
+    with tempfile.TemporaryDirectory() as folder:
+        # Providers that run a function elsewhere read its source from its file.
+        file = Path(folder, "function.py")
+        file.write_text(ast.unparse(definition), encoding="utf-8")
+        function = runpy.run_path(str(file))[definition.name]
+        context = get_current_context()
+        with DAG(context["dag"].dag_id, schedule=None):
+            operator = getattr(task, name)(**options)(function)(*args, **kwargs).operator
+        try:
+            return operator.execute(context)
+        except BaseException:
+            operator.on_kill()
+            raise
