@@ -1,8 +1,9 @@
-"""Writes nbpipes/catalog/built_in.json from the wheels named here, through pip's index.
+"""Writes nbpipes/catalog/built_in.json and moved.json from the wheels named here.
 
 python scripts/build_operator_index.py
 """
 
+import ast
 import json
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,8 +11,9 @@ from pathlib import Path
 
 from nbpipes.catalog.connectors import connect
 from nbpipes.catalog.constructors import Constructor
+from nbpipes.catalog.homes import MOVED_PATH, is_old_home
 from nbpipes.catalog.index import BUILT_IN_PATH, BuiltIn, spec_to_json
-from nbpipes.catalog.library import Class
+from nbpipes.catalog.library import Class, Library
 from nbpipes.catalog.reader import Reader
 from nbpipes.catalog.trees import Tree, Wheel
 from nbpipes.model import OperatorSpec
@@ -62,6 +64,20 @@ def airflow2_homes(operators: list[OperatorSpec]) -> Iterator[list[object]]:
             yield [spec.path, old.path.rpartition(".")[0], [p.name for p in old.parameters]]
 
 
+def moved_names() -> Iterator[tuple[str, dict[str, str]]]:
+    """Airflow 1's modules, as Airflow 2 forwards them. Airflow 3 forwards none."""
+    core = wheel(AIRFLOW_2)
+    assert isinstance(core, Wheel)
+    library = Library([core], BuiltIn())
+    for name, path in sorted(core.modules.items()):
+        if is_old_home(f"{name}.") or name == "airflow.hooks":
+            module = library.module(core, name) if path.endswith("__init__.py") else None
+            for table in module.bindings.get("__deprecated_classes", ()) if module else ():
+                assert isinstance(table, ast.Dict)
+                for old, names in ast.literal_eval(table).items():
+                    yield f"{name}.{old}", names
+
+
 def main() -> None:
     providers, sdk = list(map(wheel, PROVIDERS)), wheel(SDK)
     reader = Reader([*providers, sdk, wheel(COMPAT)], BuiltIn())
@@ -84,6 +100,8 @@ def main() -> None:
     # One row a line keeps the changes between releases readable.
     parts = (f'"{key}": [\n' + ",\n".join(map(json.dumps, r)) + "\n]" for key, r in rows.items())
     BUILT_IN_PATH.write_text("{\n" + ",\n".join(parts) + "\n}\n", encoding="utf-8")
+    moved = (f"{json.dumps(old)}: {json.dumps(names)}" for old, names in moved_names())
+    MOVED_PATH.write_text("{\n" + ",\n".join(moved) + "\n}\n", encoding="utf-8")
     print(f"{len(operators)} operators in {BUILT_IN_PATH}")
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from ..config import CatalogEntry
 from ..errors import Refused, did_you_mean
 from ..model import OperatorSpec, Problem
-from .homes import distribution_of, is_old_home
+from .homes import distribution_of, is_old_home, later_path
 from .index import TreeIndex
 from .search import rank
 from .trees import Release, Tree
@@ -114,6 +114,8 @@ class Catalogs:
             return f"Did you mean {' or '.join(spec.path for spec in namesakes)}?"
         if short == "DummyOperator":
             return "Did you mean EmptyOperator? It has taken its place."
+        if is_old_home(name) and (later := later_path(name)):
+            return f"It has become {later}. {self._advice(later)}"
         if name.startswith("airflow.providers."):
             wheel = distribution_of(name)
             if not any(spec.distribution == wheel for spec in self.operators):

@@ -1,5 +1,10 @@
 """Where Airflow keeps operators, and where it used to."""
 
+import json
+from functools import cache
+from pathlib import Path
+
+MOVED_PATH = Path(__file__).with_name("moved.json")
 _FAMILIES = ("apache", "atlassian", "cncf", "common", "dbt", "ibm", "microsoft")
 _OLD_HOMES = ("airflow.operators.", "airflow.sensors.", "airflow.contrib.")
 
@@ -21,3 +26,15 @@ def distribution_of(path: str) -> str | None:
 def is_old_home(path: str) -> bool:
     """Whether the path is in Airflow's core, which has held no operators since version 3."""
     return path.startswith(_OLD_HOMES)
+
+
+@cache
+def moved_modules() -> dict[str, dict[str, str]]:
+    """Each module of Airflow 1 that Airflow 3 cannot import, with the later path of its names."""
+    moved: dict[str, dict[str, str]] = json.loads(MOVED_PATH.read_bytes())
+    return moved
+
+
+def later_path(path: str) -> str | None:
+    module, _, name = path.rpartition(".")
+    return moved_modules().get(module, {}).get(name)

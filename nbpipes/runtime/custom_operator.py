@@ -9,7 +9,13 @@ from .errors import NbpipesError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 CONTEXT = "context"  # a parameter of this name is given the task's context
+EXECUTE = "operator_function"  # the function itself, among its task's arguments
 _MARK = "__nbpipes_operator__"
+
+
+def variable_for(argument: str) -> str:
+    """The variable in which an operator task's notebook holds an argument."""
+    return f"_nbpipes_{argument}"
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,85 @@
+"""`%%pipeline_operator` in a kernel: the cell is checked and shown, and never fires."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from weakref import WeakKeyDictionary
+
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.display import display
+
+from nbpipes.analysis.operator_checks import check_operator, parse_value
+from nbpipes.analysis.operator_scope import Scope, free_names
+from nbpipes.catalog import open_catalogs
+from nbpipes.commands.catalog import download_bars
+from nbpipes.errors import Refused, did_you_mean
+from nbpipes.model import Argument, Problem, TaskOptions
+from nbpipes.reading.literals import parse_literal
+from nbpipes.reading.magic_line import parse_line
+from nbpipes.reading.operators import read_arguments
+from nbpipes.reading.options import OPERATOR
+from nbpipes.runtime.decorator import is_chosen
+
+from .face import face_of
+from .frontend import notebook_folder
+from .operator_card import Card
+
+# Results with no sample. Only Airflow will have them, but other operators may name them.
+_awaited: WeakKeyDictionary[InteractiveShell, set[str]] = WeakKeyDictionary()
+
+
+def run_operator_cell(shell: InteractiveShell, text: str, body: str) -> None:
+    __tracebackhide__ = True
+    line = parse_line(OPERATOR, text)
+    arguments, problems = read_arguments(f"#\n{body}")  # the body starts on the second line
+    if line.problems or problems:
+        raise Refused(*line.problems, *problems)
+    name, options, folder = str(line.name), line.task_options, notebook_folder(shell)
+    with download_bars(face_of(shell)) as progress:
+        catalogs = open_catalogs(folder, progress=progress).with_namespace(shell.user_ns)
+    spec = catalogs.find(line.values["operator"])
+    awaited = _awaited.setdefault(shell, set())
+    scope = Scope.of_kernel(shell.user_ns, folder)
+    scope.rebind({*awaited, *(options.map or ())[:1]})
+    checked = check_operator(spec, arguments, options, scope)
+    problems = [problem for problem in checked.problems if problem.severity == "error"]
+    skipped, items = _outlook(shell, name, options, awaited)
+    if problems := problems + ([] if skipped else list(_undefined(arguments, scope))):
+        raise Refused(*(replace(problem, task=name) for problem in problems))
+    if options.result and not skipped:
+        if options.sample is None or (options.map and items is None):
+            awaited.add(options.result)
+        else:
+            samples = [parse_literal(options.sample) for _ in range(items or 0)]
+            shell.user_ns[options.result] = (
+                samples if options.map else parse_literal(options.sample)
+            )
+            awaited.discard(options.result)
+    card = Card(name, spec, checked.arguments, options, checked.problems, skipped, items)
+    display({"text/plain": card.text(), "text/html": card.html()}, raw=True)
+
+
+def _outlook(
+    shell: InteractiveShell, name: str, options: TaskOptions, awaited: set[str]
+) -> tuple[str, int | None]:
+    """Why the task would be skipped with today's values, if at all, and its number of items."""
+    __tracebackhide__ = True
+
+    def can_tell(expression: str) -> bool:
+        return not (free_names(parse_value(expression)) & awaited) - shell.user_ns.keys()
+
+    if not is_chosen(name, options.group, options.after):
+        return "a branch chose another task", None
+    when = options.when
+    if when and can_tell(when) and not eval(compile(when, "<--when>", "eval"), shell.user_ns):
+        return f"`{when}` is false", None
+    if options.map and can_tell(options.map[1]):
+        return "", len(list(eval(compile(options.map[1], "<--map>", "eval"), shell.user_ns)))
+    return "", None
+
+
+def _undefined(arguments: tuple[Argument, ...], scope: Scope) -> Iterator[Problem]:
+    for argument in arguments:
+        for name in scope.undefined(parse_value(argument.source)):
+            fix = did_you_mean(name, scope.bound) or "Run the cell that defines it, or quote it."
+            cause = f"{argument.name} uses {name}, which is not defined."
+            yield Problem("undefined-name", cause, fix, line=argument.line)

@@ -1,0 +1,121 @@
+"""An operator task in the DAG file."""
+
+import re
+import sys
+from collections.abc import Iterator
+from importlib import metadata
+
+from ..analysis.operators import ResolvedUse
+from ..catalog.copies import Copies
+from ..catalog.homes import distribution_of
+from ..catalog.index import built_in
+from ..model import OperatorSpec, Plan, PlannedTask
+from .operator_values import RUNTIME, ValueWriter
+from .source import Attribute, Call, Code, Name, Needs, Operation
+
+FOLDER = "operators"
+_OUR_FILES = re.compile(rf"(tasks|files|nbpipes_runtime|{FOLDER})/.*")
+_PART_OF_AIRFLOW = ("apache-airflow", "apache-airflow-core", "apache-airflow-task-sdk")
+_IMPORT_OF_MOVED = """\
+try:
+    from {module} import {name}
+except ImportError:  # Airflow 2
+    from {older} import {name}"""
+
+
+def operator_task(
+    plan: Plan, planned: PlannedTask, arguments: dict[str, object], items: Name | None, needs: Needs
+) -> Call:
+    """The operator's constructor. `arguments` are those that any task gets from its options."""
+    use, options = planned.task.operator, planned.task.options
+    assert isinstance(use, ResolvedUse) and use.spec
+    arguments = dict(arguments)
+    computed = use.computed
+    # Airflow renders arguments before it calls `pre_execute`, so then the notebook checks first.
+    first = arguments.pop("pre_execute", None) if computed else None
+    writer = ValueWriter(plan, needs, lambda: _notebook(plan, needs, planned.id, computed, first))
+    own = {name: writer.write(value) for name, value in use.values.items()}
+    hooks = [arguments.pop("pre_execute", None)]
+    if options.when and not computed and items is None:
+        hooks.append(Attribute(writer.notebook(), "check_condition"))
+    hooks = [hook for hook in (*hooks, own.pop("pre_execute", None)) if hook]
+    arguments = {"task_id": arguments["task_id"], **own} | arguments | own
+    if hooks:
+        several = Call(needs.runtime(RUNTIME, "in_turn"), *hooks) if hooks[1:] else None
+        arguments["pre_execute"] = several or hooks[0]
+        if use.spec.name == "EmptyOperator" and "on_execute_callback" not in arguments:
+            arguments["on_execute_callback"] = needs.runtime(RUNTIME, "run_on_worker")
+    needs.files |= {name: text for name, text in use.included.items() if not _OUR_FILES.match(name)}
+    operator = _operator_class(plan, use.spec, use.copies, needs)
+    if items is None:
+        return Call(operator, **arguments)
+    each = Call(Attribute(items.output, "map"), needs.runtime(RUNTIME, "no_arguments"))
+    return Call(Attribute(operator, "partial"), **arguments).then("expand_kwargs", each)
+
+
+def _notebook(plan: Plan, needs: Needs, task_id: str, computed: list[str], first: object) -> Name:
+    settings = {"computed": computed, "first": first, **_environment(plan)}
+    given = {name: value for name, value in settings.items() if value}
+    value = Call(needs.runtime(RUNTIME, "TaskNotebook"), **given)
+    return needs.define(("notebook", task_id), f"{task_id}_notebook", value)
+
+
+def _environment(plan: Plan) -> dict[str, object]:
+    defaults = plan.settings.defaults
+    settings = {"kernel": defaults.kernel, "python": defaults.python}
+    settings |= {"requirements": list(defaults.requirements)}  # type: ignore[dict-item]
+    return {name: value for name, value in settings.items() if value}
+
+
+def _operator_class(
+    plan: Plan, spec: OperatorSpec, copies: Copies | None, needs: Needs
+) -> Name | Code:
+    if spec.catalog == "notebook":
+        return _function_class(plan, spec, needs)
+    if copies:
+        return _copied_class(spec, copies, needs)
+    module = spec.path.rpartition(".")[0]
+    if older := built_in().airflow2.get(spec.path):
+        needs.statements.append(
+            _IMPORT_OF_MOVED.format(module=module, older=older.module, name=spec.name)
+        )
+    if spec.distribution and spec.distribution not in _PART_OF_AIRFLOW:
+        needs.requirements.add(spec.distribution)
+    return Code(spec.name) if older else needs.imported(module, spec.name)
+
+
+def _function_class(plan: Plan, spec: OperatorSpec, needs: Needs) -> Name:
+    environment = _environment(plan)
+    settings = {
+        "required": [parameter.name for parameter in spec.parameters if parameter.required],
+        "optional": [parameter.name for parameter in spec.parameters if not parameter.required],
+        "template_fields": spec.template_fields,
+        "template_ext": spec.template_extensions,
+        "ui_color": spec.color,
+        "notebook": environment and Call(needs.runtime(RUNTIME, "TaskNotebook"), **environment),
+    }
+    given = {name: value for name, value in settings.items() if value}
+    value = Call(needs.runtime("airflow.custom", "function_operator"), spec.name, **given)
+    words = "".join(word[:1].upper() + word[1:] for word in spec.name.split("_"))
+    return needs.define(spec, words.removesuffix("Operator") + "Operator", value)
+
+
+def _copied_class(spec: OperatorSpec, copies: Copies, needs: Needs) -> Name:
+    folder = f"{FOLDER}/{re.sub(r'[^A-Za-z0-9_-]', '_', spec.catalog)}"
+    needs.files |= {f"{folder}/{path}": source for path, source in copies.files.items()}
+    needs.requirements.update(_distributions(copies.imports))
+    load = needs.runtime("airflow.custom", "copied_operator")
+    return needs.define(
+        spec, spec.name, Call(load, Operation("/", (Code("HERE"), folder)), spec.path)
+    )
+
+
+def _distributions(modules: set[str]) -> Iterator[str]:
+    """What a worker must install for these imports, where that can be told."""
+    for module in modules:
+        # The shorter names in the set are the parents of the full ones.
+        if module.startswith("airflow.providers.") and module.count(".") > 3:
+            yield str(distribution_of(module))
+    tops = {module.partition(".")[0] for module in modules} - {"airflow", *sys.stdlib_module_names}
+    installed = metadata.packages_distributions() if tops else {}
+    yield from (installed[top][0] for top in tops if len(set(installed.get(top, ()))) == 1)

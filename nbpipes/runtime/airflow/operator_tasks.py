@@ -1,0 +1,169 @@
+"""What lets any operator use the notebook's values, functions and conditions."""
+
+import pickle
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
+from operator import getitem
+from typing import Any
+
+from airflow.providers.common.compat.sdk import get_current_context, literal
+
+from ..custom_operator import variable_for
+from ..errors import HandOverError
+from . import compat
+from .compat import Context
+
+Hook = Callable[[Context], object]
+LiteralValue: Any = type(literal(None))
+_CALL = "__import__('nbpipes_runtime.airflow.operator_calls', fromlist=['call']).call({})"
+_COMPUTED = "{{name: globals()[variable] for name, variable in {!r}.items()}}"
+
+
+@dataclass(frozen=True)
+class TaskNotebook:
+    """The notebook that works out one operator task's arguments, with the run's values.
+
+    :param computed: the arguments that it works out
+    :param first: a check to make before it runs
+    """
+
+    computed: Sequence[str] = ()
+    first: Hook | None = None
+    kernel: str | None = None
+    python: str | None = None
+    requirements: Sequence[str] = ()
+
+    def value(self, *place: object) -> Any:
+        """An argument, or an item of one. Airflow takes it as it is, and renders nothing in it."""
+        return _Computed((self, place))
+
+    def function(self, *place: object) -> Callable[..., Any]:
+        """A function that calls the one in this argument, inside the task's notebook."""
+
+        def notebook_function(*args: object, **kwargs: object) -> Any:
+            # Callbacks are given the context, and may run when there is no current one.
+            given = args[0] if args and isinstance(args[0], Mapping) and "ti" in args[0] else None
+            return self.call(given or get_current_context(), place, args, kwargs)
+
+        return notebook_function
+
+    def check_condition(self, context: Context) -> None:
+        """Skip the task if its --when is false."""
+        self.values(context)
+
+    def values(self, context: Context) -> dict[str, Any]:
+        instance = context["ti"]
+        names = ("dag_id", "run_id", "task_id", "map_index", "try_number")
+        attempt = tuple(getattr(instance, name) for name in names)
+        if attempt not in _latest:
+            _latest.clear()
+            _latest[attempt] = self._work_out(context)
+        return _latest[attempt]
+
+    def _work_out(self, context: Context) -> dict[str, Any]:
+        from .jobs import run_job  # parsing a DAG needs none of it
+
+        if self.first:
+            self.first(context)
+        expression = _COMPUTED.format({name: variable_for(name) for name in self.computed})
+        outcome = run_job(context, evaluate=expression, **self._environment(context))
+        if outcome.stopped:
+            raise compat.AirflowSkipException(outcome.message)
+        try:
+            values: dict[str, Any] = pickle.loads(outcome.value or b"")
+        except (ImportError, AttributeError) as error:
+            raise HandOverError(
+                f"Airflow's worker cannot load the arguments {', '.join(self.computed)}: {error}."
+                "\n  Fix: give the operator plain values, such as text, numbers, lists and dicts."
+            ) from error
+        return values
+
+    def call(
+        self,
+        context: Context,
+        place: tuple[object, ...],
+        args: tuple[object, ...],
+        kwargs: dict[str, object],
+    ) -> Any:
+        from .jobs import TaskFailed, launch, task_job
+        from .operator_calls import Caller
+
+        function = variable_for(str(place[0])) + "".join(f"[{key!r}]" for key in place[1:])
+        caller = Caller(args, kwargs)
+        job = task_job(context, evaluate=_CALL.format(function), **self._environment(context))
+        outcome = launch(context, job, caller.answer)
+        if outcome.state == "failed":
+            raise TaskFailed(outcome.message)
+        if outcome.state == "skipped":
+            raise compat.AirflowSkipException(outcome.message)
+        if outcome.stopped:
+            return compat.skip_downstream(context)
+        return caller.result(pickle.loads(outcome.value or b""))
+
+    def _environment(self, context: Context) -> dict[str, str | None]:
+        if not (self.python or self.requirements):
+            return {"kernel": self.kernel}
+        from .virtualenvs import interpreter
+
+        python = interpreter(self.python, self.requirements, context["task"].log.info)
+        return {"kernel": self.kernel, "python": python}
+
+
+# All the arguments of an attempt come from one run of its notebook.
+_latest: dict[tuple[object, ...], dict[str, Any]] = {}
+
+
+class _Computed(LiteralValue):  # type: ignore[misc]
+    def resolve(self, context: Context, **_: object) -> Any:
+        notebook, place = self.value
+        return reduce(getitem, place, notebook.values(context))
+
+    def __repr__(self) -> str:
+        return f"<{'.'.join(map(str, self.value[1]))}, computed in each run>"
+
+    def __format__(self, _: str) -> str:
+        # An operator that builds text from it at this point would run with the wrong text.
+        raise HandOverError(
+            f"The operator uses {self.value[1][0]} when the DAG is loaded, before any run."
+            "\n  Fix: write the value itself in the operator's cell."
+        )
+
+
+def in_turn(*hooks: Hook) -> Hook:
+    def run_all(context: Context) -> None:
+        for hook in hooks:
+            hook(context)
+
+    return run_all
+
+
+def run_on_worker(context: Context) -> None:
+    """A callback for EmptyOperator. Without one, Airflow marks it done and checks no condition."""
+
+
+def no_arguments(item: int) -> dict[str, object]:
+    """What one instance of a mapped operator is given. Its notebook knows its item."""
+    return {}
+
+
+def run_dates() -> dict[str, object]:
+    """`ds` and its like for the runs that Airflow 3 gives no date. Other runs hide these."""
+    if not compat.AIRFLOW_3:
+        return {}
+    import pendulum
+    from lazy_object_proxy import Proxy
+
+    def date(position: int, form: Callable[[Any], object] = lambda moment: moment) -> object:
+        return form(pendulum.instance(compat.run_dates(get_current_context())[position]))
+
+    makers = {
+        "logical_date": partial(date, 0),
+        "data_interval_start": partial(date, 1),
+        "data_interval_end": partial(date, 2),
+        "ds": partial(date, 0, lambda moment: moment.strftime("%Y-%m-%d")),
+        "ds_nodash": partial(date, 0, lambda moment: moment.strftime("%Y%m%d")),
+        "ts": partial(date, 0, lambda moment: moment.isoformat()),
+        "ts_nodash": partial(date, 0, lambda moment: moment.strftime("%Y%m%dT%H%M%S")),
+    }
+    return {name: Proxy(make) for name, make in makers.items()}
