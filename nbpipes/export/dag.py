@@ -28,15 +28,20 @@ LOADER_IMPORTS = [
 class DagFile:
     def __init__(self, plan: Plan) -> None:
         self.needs = Needs()
-        self.dag = Call(self.needs.imported(SDK, "DAG"), **_dag_arguments(plan, self.needs))
+        self._class = self.needs.imported(SDK, "DAG")
+        self._arguments = _dag_arguments(plan, self.needs)
+        self._introduction = _introduction(plan)
         self.tasks = Tasks(plan, self.needs)
         self.needs.settle_names(TEMPLATE_NAMES | {"sys", *(name for _, name in LOADER_IMPORTS)})
 
     def render(self, runtime: str, version: str) -> str:
         """The source, given the runtime's module name and the export's version."""
+        # Airflow's API shows the documentation, so it can tell which version has been parsed.
+        doc = f"{self._introduction}Export version: {version}"
+        dag = Call(self._class, **self._arguments, doc_md=doc)
         imports = {**self.needs.imports, **{key: Name(key[1]) for key in LOADER_IMPORTS}}
         assigned = (*self.needs.definitions.values(), *self.tasks.assignments)
-        for name in _constructors([self.dag, *(value for _, value in assigned)]):
+        for name in _constructors([dag, *(value for _, value in assigned)]):
             if (module := CONSTRUCTORS[name].__module__) != "builtins":
                 imports[module, name] = Name(name)
         standard, others, own = ["import sys"], [], []
@@ -48,14 +53,13 @@ class DagFile:
             else:
                 others.append(line)
         source = _template().render(
-            version=version,
             runtime=runtime,
             standard_imports=standard,
             imports=others,
             runtime_imports=own,
             statements=list(dict.fromkeys(self.needs.statements)),
             definitions=self.needs.definitions.values(),
-            dag=self.dag,
+            dag=dag,
             assignments=self.tasks.assignments,
             edges=self.tasks.edges,
         )
@@ -116,7 +120,6 @@ def _dag_arguments(plan: Plan, needs: Needs) -> dict[str, object]:
         start = ANY_START
     optional = {
         "description": settings.description,
-        "doc_md": _introduction(plan),
         "tags": list(settings.tags),
         "start_date": start and _moment(start, settings, needs),
         "end_date": settings.end_date and _moment(settings.end_date, settings, needs),
@@ -139,9 +142,7 @@ def _dag_arguments(plan: Plan, needs: Needs) -> dict[str, object]:
 
 def _introduction(plan: Plan) -> str:
     cells = takewhile(lambda cell: cell.kind == "markdown", plan.pipeline.notebook.cells)
-    text = "\n\n".join(cell.source for cell in cells)
-    # Airflow takes documentation that ends in ".md" for the name of a file.
-    return text + "\n" if text.endswith(".md") else text
+    return "".join(f"{cell.source}\n\n" for cell in cells)
 
 
 def _moment(moment: datetime, settings: Settings, needs: Needs) -> Call:

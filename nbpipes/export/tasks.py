@@ -20,11 +20,7 @@ class Tasks:
         self._variables: dict[str, Name] = {}
         self._groups: dict[str, Name] = {}
         self._ids = {planned.id for planned in plan.tasks}
-        self._may_skip = {
-            planned.id
-            for planned in plan.tasks
-            if planned.task.options.when or planned.task.options.map
-        }
+        self._may_skip = {planned.id for planned in plan.tasks if planned.task.may_skip}
         for planned in plan.tasks:
             self._add(planned)
 

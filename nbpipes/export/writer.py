@@ -68,7 +68,7 @@ def _worker_settings(plan: Plan, written: Tasks) -> bytes:
         parameters={each.name: wire(each) for each in plan.pipeline.parameters},
         counters=written.counters,
         calls=written.calls,
-        conditional=[task.id for task in tasks if task.options.when],
+        conditional=[task.id for task in tasks if task.may_skip],
         results=[task.id for task in tasks if task.kind == "operator" and task.options.result],
     )
     return json.dumps(settings, indent=1, default=vars).encode() + b"\n"

@@ -250,9 +250,8 @@ class ScratchAirflow:
                 ours = f"/{error['filename']}".endswith(f"/{export.name}/dag.py")
                 if ours and datetime.fromisoformat(error["timestamp"]).timestamp() >= written:
                     raise NbpipesError(f"Airflow cannot import {file}:\n{error['stack_trace']}")
-            dag = self.api("GET", "dags", export.name)
-            key = dag and (dag["file_token"] if self.is_2 else export.name)
-            return bool(key) and (self.api("GET", "dagSources", key) or {}).get("content") == source
+            dag = self.api("GET", "dags", export.name, "details")
+            return bool(dag) and dag["doc_md"].split()[-1] in source
 
         self.wait_for(f"Airflow to parse {file}", parsed)
 

@@ -152,7 +152,8 @@ def test_any_text_comes_out_unchanged(loaded, texts):
     docs = [dag["tasks"][f"t{n}"]["doc_md"] for n in range(len(texts))]
     # A cell's line endings are read as newlines.
     assert docs == [re.sub("\r\n?", "\n", f"[{text}]") for text in texts]
-    assert (dag["description"], dag["doc_md"]) == ('{{ x }} "é"', "See README.md\n")
+    assert dag["description"] == '{{ x }} "é"'
+    assert re.fullmatch(r"See README.md\n\nExport version: \w+", dag["doc_md"])
 
 
 def test_task_names_need_not_be_free_python_names(loaded):

@@ -61,7 +61,7 @@ def test_the_version_follows_the_copied_files(project, tmp_path):
     (project.parent / "data/sales.csv").write_text("n\n2\n")
     after = (export_notebook(project, tmp_path) / "dag.py").read_text()
     (changed,) = set(after.splitlines()) - set(before.splitlines())
-    assert changed.startswith("Export version: ")
+    assert "Export version: " in changed
 
 
 def requirements(notebook, out):

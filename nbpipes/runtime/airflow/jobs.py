@@ -169,6 +169,10 @@ def _digests(context: Context, settings: WorkerSettings) -> dict[str, str | list
 def _lookup(kind: str, name: str) -> str | None:
     if kind == "connection":
         return compat.connection_json(name)  # Airflow masks its password
+    if kind == "decorator":
+        from .provider_tasks import answer
+
+        return answer(name)
     if kind == "config":
         from airflow.configuration import get_custom_secret_backend
 

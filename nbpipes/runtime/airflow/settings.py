@@ -20,7 +20,7 @@ class WorkerSettings:
     parameters: dict[str, Wire]
     counters: dict[str, str]  # a mapped task -> the task that counts its items
     calls: dict[str, dict[str, Any]]  # a TaskFlow task -> its arguments to `run_cells`
-    conditional: list[str]  # tasks with --when
+    conditional: list[str]  # tasks that may be skipped while those below them run
     results: list[str]  # operators with --result
 
 
