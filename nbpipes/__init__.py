@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .runtime.custom_operator import operator
     from .runtime.decorator import task
     from .runtime.errors import NbpipesError
+    from .runtime.scripts import run_file
 
 __all__ = [
     "NbpipesError",
@@ -21,6 +22,7 @@ __all__ = [
     "context",
     "load",
     "operator",
+    "run_file",
     "secret",
     "stop",
     "task",
@@ -35,6 +37,7 @@ _HOMES = {
     "context": ".runtime.api",
     "load": ".api",
     "operator": ".runtime.custom_operator",
+    "run_file": ".runtime.scripts",
     "secret": ".runtime.api",
     "stop": ".runtime.api",
     "task": ".runtime.decorator",

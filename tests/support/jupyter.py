@@ -18,7 +18,6 @@ from urllib.parse import quote
 import nbformat
 import pytest
 import requests
-
 from support.programs import require
 
 FRONT_ENDS = ("lab", "notebook")
@@ -96,8 +95,8 @@ class OpenNotebook:
 
     def insert(self, index, source):
         self.evaluate(
-            """panel.model.sharedModel.insertCell(
-                argument[0], {cell_type: "code", source: argument[1], metadata: {trusted: true}})""",
+            """panel.model.sharedModel.insertCell(argument[0], {
+                cell_type: "code", source: argument[1], metadata: {trusted: true}})""",
             [index, source],
         )
 
@@ -128,7 +127,9 @@ class OpenNotebook:
     def set_theme(self, theme):
         """`theme` is "Light" or "Dark". The server remembers it for later tests."""
         self.command("apputils:change-theme", theme=f"JupyterLab {theme}")
-        self.page.wait_for_selector(f'body[data-jp-theme-name="JupyterLab {theme}"]', state="attached")
+        self.page.wait_for_selector(
+            f'body[data-jp-theme-name="JupyterLab {theme}"]', state="attached"
+        )
         self.page.wait_for_selector("#jupyterlab-splash", state="detached")
 
     def _select(self, index):

@@ -1,0 +1,106 @@
+"""Every command as a line magic, and `%pipeline_picker`."""
+
+import io
+import os
+import shlex
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+from IPython.core.interactiveshell import InteractiveShell
+
+from nbpipes.commands.base import SUMMARIES, Request, find_command, magic_name
+from nbpipes.errors import Refused
+from nbpipes.model import Problem
+
+from .frontend import has_front_end, notebook_folder, notebook_path
+from .hooks import add_magic
+from .unsaved import UnsavedCells
+
+PICKER_HELP = """%pipeline_picker [TASK]
+
+Pick an operator and fill in its arguments with the mouse. With TASK, edit that operator's cell."""
+
+
+def install(shell: InteractiveShell, undo: ExitStack, unsaved: UnsavedCells) -> None:
+    for name, summary in SUMMARIES.items():
+        help = f"{summary}\n\n`%{magic_name(name)} --help` lists its options."
+        for spelling in {magic_name(name), f"pipeline_{name}"}:
+            add_magic(shell, undo, "line", spelling, partial(_run, shell, unsaved, name), help)
+    add_magic(shell, undo, "line", "pipeline_picker", partial(_pick, shell), PICKER_HELP)
+
+
+def _run(shell: InteractiveShell, unsaved: UnsavedCells, name: str, line: str) -> None:
+    from nbpipes.commands.arguments import CommandParser
+
+    from .face import face_of
+
+    command = find_command(name)
+    try:
+        options = CommandParser(command, as_magic=True).read(_words(line))
+    except SystemExit:  # argparse has printed the help
+        return
+    needs_the_open_notebook = command.takes_notebook and options.notebook is None
+    if _is_skipped(shell, magic_name(name), needs_front_end=needs_the_open_notebook):
+        return
+    if command.takes_notebook:
+        path, is_open = _notebook(shell, unsaved, options.notebook)
+    else:
+        path, is_open = notebook_folder(shell), False
+    face = face_of(shell)
+    request = Request(options, path, face, is_open)
+    face.show(command.work(request), request)
+
+
+def _notebook(
+    shell: InteractiveShell, unsaved: UnsavedCells, given: Path | None
+) -> tuple[Path, bool]:
+    """The file to work on, and whether it is the open notebook."""
+    from .saving import save_now, saved_notebook
+
+    if given is None:
+        return saved_notebook(shell, unsaved), True
+    known = notebook_path(shell)
+    if known is None or known.resolve() != given.resolve():
+        return given, False
+    return given, save_now(shell) in (known, None)
+
+
+def _pick(shell: InteractiveShell, line: str) -> None:
+    words = _words(line)
+    if words in (["--help"], ["-h"]):
+        print(PICKER_HELP)
+    elif len(words) > 1 or any(word.startswith("-") for word in words):
+        cause = f"%pipeline_picker does not expect {line.strip()!r}."
+        raise Refused(Problem("bad-argument", cause, "Give it one task's name, or nothing."))
+    elif not _is_skipped(shell, "pipeline_picker", needs_front_end=True):
+        from nbpipes.widgets import show_picker
+
+        show_picker(notebook_path(shell) or Path.cwd() / "notebook.ipynb", *words)
+
+
+def _is_skipped(shell: InteractiveShell, magic: str, *, needs_front_end: bool) -> bool:
+    if os.environ.get("NBPIPES_VERIFYING") == "1":
+        print(f"%{magic} was skipped: the notebook is being verified.")
+    elif needs_front_end and not has_front_end(shell):
+        print(f"%{magic} was skipped: no notebook is open in a front end, and no path was given.")
+    else:
+        return False
+    return True
+
+
+def _words(line: str) -> list[str]:
+    """Words as a shell splits them, except that a backslash is text, as in Windows paths."""
+    unread = io.StringIO(line)
+    lexer = shlex.shlex(unread, posix=True)
+    lexer.whitespace_split, lexer.escape, lexer.commenters = True, "", ""
+    words = []
+    try:
+        # Only a `#` that starts a word starts a comment: one inside a URL does not.
+        while not line[unread.tell() :].lstrip().startswith("#"):
+            if (word := lexer.get_token()) is None:
+                break
+            words.append(word)
+    except ValueError:
+        raise Refused(Problem("bad-argument", "A quote is not closed.", "Close it.")) from None
+    return words

@@ -1,0 +1,86 @@
+"""A command's progress and result in a notebook."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from IPython.core.error import StdinNotImplementedError
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.display import ProgressBar, display
+
+from nbpipes.commands.base import GraphView, Request, Result, RunsView
+from nbpipes.commands.forms import json_text
+from nbpipes.commands.progress import LineFace
+from nbpipes.errors import Refused, RunFailed
+from nbpipes.model import Plan
+from nbpipes.runner.report import RunReport
+
+from .frontend import has_front_end
+
+
+class ShellFace(LineFace):
+    """For IPython with no front end, where a widget would never be drawn."""
+
+    def __init__(self, shell: InteractiveShell) -> None:
+        self.namespace = shell.user_ns
+
+    def say(self, message: str) -> None:
+        print(message, flush=True)
+
+    def confirm(self, question: str) -> bool:
+        try:
+            return input(f"{question} [y/N] ").strip().lower() in ("y", "yes")
+        except (StdinNotImplementedError, EOFError):
+            return False
+
+    def show(self, result: Result, request: Request) -> None:
+        """Show the result, and raise if it failed, so that Run All stops there."""
+        if request.options.json:
+            print(json_text(result.json()))
+        elif not result.errors:
+            self._present(result, request)
+        if result.errors:
+            raise Refused(*result.errors)
+        if result.failure:
+            raise RunFailed(result.failure)
+
+    def _present(self, result: Result, request: Request) -> None:
+        if displays := result.displays():
+            display(*displays)
+        elif text := result.text():
+            print(text)
+
+
+class FrontEndFace(ShellFace):
+    @contextmanager
+    def progress(self, label: str) -> Iterator[Callable[[int, int | None], None]]:
+        self.say(label)
+        bar = ProgressBar(100)
+
+        def move(done: int, total: int | None) -> None:
+            if total and (percent := min(100, 100 * done // total)) > bar.progress:
+                if not bar.progress:
+                    bar.display()
+                bar.progress = percent
+
+        yield move
+
+    @contextmanager
+    def follow(self, plan: Plan) -> Iterator[Callable[[RunReport], None]]:
+        from nbpipes.widgets import follow_run
+
+        yield follow_run(plan)
+
+    def _present(self, result: Result, request: Request) -> None:
+        from nbpipes import widgets
+
+        match result.view():
+            case GraphView(plan):
+                widgets.show_graph(plan, live=request.is_open)
+            case RunsView(runs, rerun, read_log):
+                widgets.show_runs(list(runs), rerun, read_log)
+            case _:
+                super()._present(result, request)
+
+
+def face_of(shell: InteractiveShell) -> ShellFace:
+    return FrontEndFace(shell) if has_front_end(shell) else ShellFace(shell)

@@ -1,0 +1,96 @@
+"""`--when` and `--map` in the notebook: the body runs never, once, or once for each item."""
+
+import ast
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from IPython.core.getipython import get_ipython
+
+from nbpipes.model import Cell, Notebook
+from nbpipes.reading import read_pipeline
+from nbpipes.reading.magic_line import MagicLine, parse_line
+from nbpipes.reading.options import TASK
+
+from .syntax import expression_at, reference
+
+
+def in_rounds(line: MagicLine, place: ast.stmt, body: list[ast.stmt]) -> list[ast.stmt]:
+    """The body inside a loop over `rounds`, if it may run other than once."""
+    options = line.task_options
+    if line.problems or not (options.when or options.map or not _is_chosen(line)):
+        return body
+    futures = [s for s in body if isinstance(s, ast.ImportFrom) and s.module == "__future__"]
+    body = [statement for statement in body if statement not in futures]
+    source = ast.unparse(ast.Module(body, [])) if options.map else ""
+    if body and isinstance(last := body[-1], ast.Expr):
+        # IPython shows a last value only at the top level.
+        show = expression_at(last, "get_ipython().displayhook")
+        last.value = ast.copy_location(ast.Call(show, [last.value], []), last)
+    # The empty target binds no name in the user's namespace.
+    target = ast.copy_location(ast.Tuple([], ast.Store()), place)
+    each = expression_at(place, f"{reference(task_rounds)}({line.text!r}, {source!r})")
+    loop = ast.For(target, each, body or [ast.copy_location(ast.Pass(), place)], [])
+    return [*futures, ast.copy_location(loop, place)]
+
+
+def task_rounds(text: str, body: str) -> Iterator[tuple[()]]:
+    return rounds(parse_line(TASK, text), _assigned_names(body) if body else ())
+
+
+def rounds(line: MagicLine, assigned: tuple[str, ...]) -> Iterator[tuple[()]]:
+    """Yields each time that the cell should run. With `--map`, `assigned` end up as lists."""
+    __tracebackhide__ = True
+    shell: Any = get_ipython()
+    namespace = shell.user_ns
+    when, mapping = line.task_options.when, line.task_options.map
+    if not _is_chosen(line):
+        print(f"Skipped {line.name}: the branch above did not choose it.")
+    elif when and not eval(compile(when, "<--when>", "eval"), namespace):
+        print(f"Skipped {line.name}: `{when}` is false.")
+    elif mapping:
+        item, listing = mapping
+        items = list(eval(compile(listing, "<--map>", "eval"), namespace))
+        yield from _each_item(namespace, item, items, assigned)
+    else:
+        yield ()
+
+
+def _is_chosen(line: MagicLine) -> bool:
+    options = line.task_options
+    if not options.after:
+        return True
+    from nbpipes.runtime.decorator import is_chosen
+
+    return is_chosen(line.name or "", options.group, options.after)
+
+
+def _each_item(
+    namespace: dict[str, Any], item: str, items: list[object], assigned: tuple[str, ...]
+) -> Iterator[tuple[()]]:
+    start = {name: namespace[name] for name in (item, *assigned) if name in namespace}
+    results: dict[str, list[object]] = {name: [] for name in assigned if name != item}
+    for number, value in enumerate(items, 1):
+        namespace[item] = value
+        try:
+            yield ()
+            for name, values in results.items():
+                values.append(namespace.get(name))
+        except GeneratorExit:  # the body raised
+            print(f"Ended at item {number} of {len(items)}.", file=sys.stderr)
+            raise
+        finally:
+            for name in (item, *assigned):
+                namespace.pop(name, None)
+            namespace.update(start)
+    namespace.update(results)
+
+
+def _assigned_names(body: str) -> tuple[str, ...]:
+    """As the pipeline sees them, so that both make lists of the same names."""
+    from nbpipes.analysis import plan_pipeline
+
+    cell = Cell("mapped", 1, "code", f"{TASK.spelling} mapped\n{body}")
+    plan = plan_pipeline(read_pipeline(Notebook(Path("mapped.ipynb").absolute(), (cell,))))
+    return tuple(name for planned in plan.tasks for name in planned.binds)

@@ -1,0 +1,58 @@
+"""The Python face: `nbpipes.load(path)`."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from .commands.check import Checked
+from .commands.planning import accepted, plan_notebook
+from .errors import RunFailed
+from .model import Plan
+from .reading.parameters import find_parameter
+from .runner.report import RunReport
+
+
+@dataclass(frozen=True)
+class LoadedPipeline:
+    """A notebook's pipeline, as the file was when it was loaded."""
+
+    plan: Plan
+
+    def check(self) -> Checked:
+        """Its `problems` are the errors and notes, and it is `ok` if there is no error."""
+        return Checked(self.plan)
+
+    def export(self, out: str | os.PathLike[str] | None = None) -> Path:
+        """Write `out/<dag_id>/` and return it. The default is `dags` beside the notebook."""
+        from .commands.export import export_plan
+
+        return export_plan(accepted(self.plan), None if out is None else Path(out))
+
+    def run(
+        self,
+        params: Mapping[str, object] | None = None,
+        *,
+        on_update: Callable[[RunReport], None] = lambda report: None,
+    ) -> RunReport:
+        """Run it on this machine. A failed run raises `RunFailed`, which has the `report`."""
+        from .commands.histories import LocalHistory
+        from .runner.local import LocalRun, RunOptions
+
+        plan, params = accepted(self.plan), dict(params or {})
+        known = {parameter.name: parameter for parameter in plan.pipeline.parameters}
+        for name in params:
+            find_parameter(known, name)
+        report = LocalRun(plan, RunOptions(params=params)).execute(on_update)
+        if failure := LocalHistory(plan).failure(report):
+            raise RunFailed(failure, report)
+        return report
+
+    def __repr__(self) -> str:
+        tasks = ", ".join(task.id for task in self.plan.tasks)
+        return f"<pipeline {self.plan.settings.dag_id}: {tasks}>"
+
+
+def load(path: str | os.PathLike[str]) -> LoadedPipeline:
+    """Read a notebook, running none of its code. Raises `Refused` if the file is no notebook."""
+    return LoadedPipeline(plan_notebook(Path(path).absolute()))
