@@ -1,0 +1,130 @@
+"""A pipeline's runs, on this machine or on an Airflow, behind one interface."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..errors import Refused, did_you_mean
+from ..model import Plan, Problem
+from ..runner.report import RunReport, TaskReport
+from .planning import accepted
+from .run_forms import instances
+
+if TYPE_CHECKING:
+    from ..remote.airflow import Airflow
+
+OnUpdate = Callable[[RunReport], None]
+FAILURES_SHOWN = 3
+LOG_LINES_SHOWN = 30
+
+
+class History(ABC):
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.dag_id = plan.settings.dag_id
+
+    @abstractmethod
+    def runs(self, limit: int) -> list[RunReport]:
+        """The newest runs, newest first."""
+
+    @abstractmethod
+    def run(self, run_id: str) -> RunReport: ...
+
+    @abstractmethod
+    def read_log(self, run: RunReport, task: TaskReport) -> str: ...
+
+    @abstractmethod
+    def _rerun(self, run: RunReport, on_update: OnUpdate) -> RunReport: ...
+
+    def rerun_failed(self, run: RunReport, on_update: OnUpdate) -> RunReport:
+        if run.state == "success" and all(task.state != "failed" for task in run.tasks):
+            cause = f"Nothing failed in run {run.run_id}."
+            raise Refused(Problem("nothing-failed", cause, "Name another run with --run."))
+        return self._rerun(run, on_update)
+
+    def failure(self, run: RunReport) -> str | None:
+        """Why the run failed, in the words of its first failed tasks."""
+        if run.state != "failed":
+            return None
+        failed = [task for task in instances(run) if task.state == "failed"]
+        reasons = [f"{task.id}: {self._reason(run, task)}" for task in failed[:FAILURES_SHOWN]]
+        if len(failed) > FAILURES_SHOWN:
+            reasons.append(f"{len(failed) - FAILURES_SHOWN} more tasks failed.")
+        return "\n".join([f"Run {run.run_id} failed.", *reasons])
+
+    def _reason(self, run: RunReport, task: TaskReport) -> str:
+        if task.message:
+            return task.message
+        last_lines = self.read_log(run, task).splitlines()[-LOG_LINES_SHOWN:]
+        return "\n  ".join(["its log ends with", *last_lines])
+
+    def _no_such_run(self, run_id: str, known: list[RunReport]) -> Refused:
+        fix = did_you_mean(run_id, (run.run_id for run in known)) or "Leave out --run to list them."
+        return Refused(Problem("unknown-run", f"{self.dag_id} has no run {run_id}.", fix))
+
+
+class LocalHistory(History):
+    def runs(self, limit: int | None = None) -> list[RunReport]:
+        from ..runner.history import local_runs
+
+        return local_runs(self.plan)[:limit]
+
+    def run(self, run_id: str) -> RunReport:
+        known = self.runs()
+        for run in known:
+            if run.run_id == run_id:
+                return run
+        raise self._no_such_run(run_id, known)
+
+    def read_log(self, run: RunReport, task: TaskReport) -> str:
+        if task.log and Path(task.log).is_file():
+            return Path(task.log).read_text(encoding="utf-8", errors="replace")
+        return ""
+
+    def _rerun(self, run: RunReport, on_update: OnUpdate) -> RunReport:
+        from ..runner.local import LocalRun, RunOptions
+
+        return LocalRun(accepted(self.plan), RunOptions(resume=run.run_id)).execute(on_update)
+
+
+class AirflowHistory(History):
+    def __init__(self, plan: Plan, airflow: "Airflow") -> None:
+        super().__init__(plan)
+        self.airflow = airflow
+        self._places = {planned.id: place for place, planned in enumerate(plan.tasks)}
+
+    def runs(self, limit: int) -> list[RunReport]:
+        if not self.airflow.knows(self.dag_id):
+            cause = f"Airflow at {self.airflow.api.url} has no DAG {self.dag_id}."
+            raise Refused(Problem("unknown-dag", cause, "Deploy the notebook first."))
+        return [self._in_notebook_order(run) for run in self.airflow.runs(self.dag_id, limit)]
+
+    def run(self, run_id: str) -> RunReport:
+        if not self.airflow.knows(self.dag_id, run_id):
+            raise self._no_such_run(run_id, self.runs(10))
+        return self._complete(self.airflow.report(self.dag_id, run_id))
+
+    def read_log(self, run: RunReport, task: TaskReport) -> str:
+        return self.airflow.log(self.dag_id, run.run_id, task.id) if task.log else ""
+
+    def follow(self, run_id: str, on_update: OnUpdate) -> RunReport:
+        ended = self.airflow.follow(
+            self.dag_id, run_id, lambda report: on_update(self._in_notebook_order(report))
+        )
+        on_update(report := self._complete(ended))
+        return report
+
+    def _rerun(self, run: RunReport, on_update: OnUpdate) -> RunReport:
+        self.airflow.clear_failed(self.dag_id, run.run_id)
+        return self.follow(run.run_id, on_update)
+
+    def _complete(self, report: RunReport) -> RunReport:
+        return self._in_notebook_order(self.airflow.with_notebooks(report))
+
+    def _in_notebook_order(self, report: RunReport) -> RunReport:
+        def place(task: TaskReport) -> tuple[int, str]:
+            return self._places.get(task.id, len(self._places)), task.id
+
+        return replace(report, tasks=tuple(sorted(report.tasks, key=place)))

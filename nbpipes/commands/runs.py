@@ -1,0 +1,138 @@
+"""`runs`: the history of a pipeline, here or on an Airflow."""
+
+from argparse import ArgumentTypeError
+from dataclasses import dataclass
+
+from ..errors import Refused, did_you_mean
+from ..model import Problem
+from ..remote import connect
+from ..runner.report import RunReport, TaskReport
+from .base import Command, Option, Request, Result, RunsView
+from .forms import report_json
+from .histories import AirflowHistory, History, LocalHistory
+from .planning import plan_notebook
+from .run_forms import grid_text, instances, run_text
+
+
+@dataclass(frozen=True)
+class Grid(Result):
+    history: History
+    runs: list[RunReport]
+
+    def json(self) -> object:
+        return {"dag_id": self.history.dag_id, "runs": [report_json(run) for run in self.runs]}
+
+    def text(self) -> str:
+        return grid_text(self.runs) if self.runs else f"{self.history.dag_id} has no runs yet."
+
+    def view(self) -> RunsView:
+        return RunsView(self.runs, self.history.rerun_failed, self.history.read_log)
+
+
+@dataclass(frozen=True)
+class OneRun(Result):
+    run: RunReport
+    why_failed: str | None = None
+
+    def json(self) -> object:
+        return report_json(self.run)
+
+    def text(self) -> str:
+        return run_text(self.run)
+
+    @property
+    def failure(self) -> str | None:
+        return self.why_failed
+
+
+@dataclass(frozen=True)
+class Log(Result):
+    run: RunReport
+    task: TaskReport
+    content: str
+
+    def json(self) -> object:
+        about = {"run_id": self.run.run_id, "task": self.task.id, "state": self.task.state}
+        return {**about, "notebook": self.task.notebook, "log": self.content}
+
+    def text(self) -> str:
+        lines = [self.content.rstrip() or f"{self.task.id} ({self.task.state}) wrote no log."]
+        lines += [f"Executed notebook: {self.task.notebook}"] if self.task.notebook else []
+        return "\n".join(lines)
+
+
+def runs(request: Request) -> Result:
+    options = request.options
+    if options.log and options.rerun_failed:
+        raise _refusal("--log and --rerun-failed are two different requests.", "Keep one of them.")
+    # Last night's runs can be read while today's notebook has errors.
+    plan = plan_notebook(request.path)
+    history: History = LocalHistory(plan)
+    if options.airflow:
+        history = AirflowHistory(plan, connect(options.airflow, request.folder))
+    if not (options.run or options.log or options.rerun_failed):
+        return Grid(history, history.runs(options.limit))
+    run = history.run(options.run or _newest(history))
+    if options.log:
+        task = _find_task(run, options.log)
+        return Log(run, task, history.read_log(run, task))
+    if options.rerun_failed:
+        with request.face.follow(plan) as on_update:
+            run = history.rerun_failed(run, on_update)
+        return OneRun(run, history.failure(run))
+    return OneRun(run)
+
+
+def _newest(history: History) -> str:
+    for run in history.runs(1):
+        return run.run_id
+    raise _refusal(f"{history.dag_id} has no runs yet.", "Run it first.")
+
+
+def _find_task(run: RunReport, task_id: str) -> TaskReport:
+    tasks = {task.id: task for task in instances(run)}
+    if task_id in tasks:
+        return tasks[task_id]
+    if items := next((task.items for task in run.tasks if task.id == task_id), ()):
+        example = next((item for item in items if item.state == "failed"), items[0])
+        raise _refusal(f"{task_id} has a log for each item.", f"Name one, like '{example.id}'.")
+    fix = did_you_mean(task_id, tasks) or f"See its tasks with --run {run.run_id}."
+    raise _refusal(f"Run {run.run_id} has no task {task_id}.", fix)
+
+
+def _refusal(cause: str, fix: str) -> Refused:
+    return Refused(Problem("bad-argument", cause, fix))
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+COMMAND = Command(
+    "runs",
+    runs,
+    options=(
+        Option(
+            "--airflow",
+            metavar="URL_OR_TARGET",
+            help="Read this Airflow's runs, not the local ones.",
+        ),
+        Option(
+            "--limit",
+            metavar="N",
+            type=_positive,
+            default=10,
+            help="How many runs the grid shows. The default is 10.",
+        ),
+        Option("--run", metavar="ID", help="Show one run, with its executed notebooks."),
+        Option("--log", metavar="TASK", help="Print a task's log. An item's is `TASK[0]`."),
+        Option(
+            "--rerun-failed",
+            action="store_true",
+            help="Run the failed tasks again with those that they held up, and follow the run.",
+        ),
+    ),
+    details="--log and --rerun-failed use the newest run, unless --run names another.",
+)

@@ -1,0 +1,151 @@
+"""What nbpipes asks of an Airflow, in the same words for both versions of its API."""
+
+import time
+import uuid
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import urlencode
+
+from ..runner.report import RunReport, TaskReport
+from ..runtime.airflow.settings import XCOM_KEY
+from .reports import log_text, run_report, split_instance_id
+from .rest import AirflowError, Api, route
+
+POLL_SECONDS = 1.0
+ENDED = ("success", "failed")
+Json = dict[str, Any]
+
+
+class Airflow:
+    def __init__(self, api: Api) -> None:
+        self.api = api
+
+    def dag(self, dag_id: str) -> Json | None:
+        """The DAG as the scheduler will run it, or None if Airflow does not know it."""
+        details: Json | None = self.api.find(route("dags", dag_id, "details"))
+        return details
+
+    def knows(self, dag_id: str, run_id: str | None = None) -> bool:
+        return self.api.find(_run(dag_id, run_id) if run_id else route("dags", dag_id)) is not None
+
+    def import_errors(self) -> list[Json]:
+        return list(self.api.pages("importErrors", "import_errors"))
+
+    def ask_to_parse(self, dag_id: str) -> None:
+        """Move the DAG's file to the front of the queue. That only saves time, so it may fail."""
+        with suppress(AirflowError):
+            if dag := self.api.find(route("dags", dag_id)):
+                self.api.respond("PUT", route("parseDagFile", dag["file_token"]))
+
+    def is_paused(self, dag_id: str) -> bool:
+        return bool(self.api.call("GET", route("dags", dag_id))["is_paused"])
+
+    def unpause(self, dag_id: str) -> None:
+        change = {"params": {"update_mask": "is_paused"}, "json": {"is_paused": False}}
+        self.api.call("PATCH", route("dags", dag_id), **change)
+
+    def trigger(self, dag_id: str, conf: Mapping[str, object]) -> str:
+        """Start one run, and return its id."""
+        run_id = f"nbpipes__{datetime.now(UTC):%Y%m%dT%H%M%S}_{uuid.uuid4().hex[:6]}"
+        undated = {"logical_date": None} if self.api.is_v2 else {}
+        body = {"dag_run_id": run_id, "conf": dict(conf), **undated}
+        try:
+            self.api.call("POST", route("dags", dag_id, "dagRuns"), json=body)
+        except AirflowError as error:
+            if error.status is not None and error.status < 500:
+                raise
+            # The answer may be all that was lost. We chose the id, so we can look.
+            time.sleep(POLL_SECONDS)
+            if not self.knows(dag_id, run_id):
+                advice = f"The trigger was not repeated, and Airflow has no run {run_id} so far."
+                raise AirflowError(f"{error} {advice}", error.status) from None
+        return run_id
+
+    def clear_failed(self, dag_id: str, run_id: str) -> None:
+        """Have the scheduler run again what failed, and what that held up."""
+        body = {"dag_run_id": run_id, "only_failed": True, "reset_dag_runs": True, "dry_run": False}
+        if self.api.release >= (3, 1):
+            body["run_on_latest_version"] = True  # or a git bundle would keep the faulty cell
+        self.api.call("POST", route("dags", dag_id, "clearTaskInstances"), json=body)
+
+    def runs(self, dag_id: str, limit: int) -> list[RunReport]:
+        """The newest runs, newest first."""
+        newest = "-run_after" if self.api.is_v2 else "-execution_date"
+        runs = self.api.pages(route("dags", dag_id, "dagRuns"), "dag_runs", limit, order_by=newest)
+        return [self._report(run) for run in runs]
+
+    def report(self, dag_id: str, run_id: str) -> RunReport:
+        return self._report(self.api.call("GET", _run(dag_id, run_id)))
+
+    def with_notebooks(self, report: RunReport) -> RunReport:
+        """The report with each executed notebook's place, which costs a request for each."""
+
+        def located(task: TaskReport) -> TaskReport:
+            if task.items or not task.log:
+                return replace(task, items=tuple(pool.map(located, task.items)))
+            task_id, index = split_instance_id(task.id)
+            left = self.xcom(report.dag_id, report.run_id, task_id, XCOM_KEY, index)
+            return replace(task, notebook=left.get("notebook")) if isinstance(left, dict) else task
+
+        with ThreadPoolExecutor(4) as pool:
+            return replace(report, tasks=tuple(map(located, report.tasks)))
+
+    def follow(self, dag_id: str, run_id: str, on_update: Callable[[RunReport], None]) -> RunReport:
+        while True:
+            on_update(report := self.report(dag_id, run_id))
+            if report.state in ENDED:
+                return report
+            if all(task.state != "running" for task in report.tasks) and self.is_paused(dag_id):
+                raise AirflowError(
+                    f"{dag_id} is paused, so run {run_id} waits.\n  Fix: unpause it in Airflow."
+                )
+            # Each look costs a request for every hundred task instances.
+            instances = sum(len(task.items) or 1 for task in report.tasks)
+            time.sleep(POLL_SECONDS * (1 + instances // 200))
+
+    def conf(self, dag_id: str, run_id: str) -> Json:
+        return dict(self.api.call("GET", _run(dag_id, run_id))["conf"] or {})
+
+    def xcom(self, dag_id: str, run_id: str, task_id: str, key: str, map_index: int = -1) -> Any:
+        path = f"{_run(dag_id, run_id)}/{route('taskInstances', task_id, 'xcomEntries', key)}"
+        entry = self.api.find(path, params={"map_index": map_index, "stringify": "false"})
+        return entry and entry["value"]
+
+    def log(self, dag_id: str, run_id: str, instance_id: str) -> str:
+        """The log of the latest attempt. An instance of a mapped task is written `task[2]`."""
+        task_id, index = split_instance_id(instance_id)
+        path = f"{_run(dag_id, run_id)}/{route('taskInstances', task_id)}"
+        attempt = self.api.call("GET", path if index < 0 else f"{path}/{index}")["try_number"]
+        if not attempt:
+            return ""
+        response = self.api.respond(
+            "GET",
+            f"{path}/logs/{attempt}",
+            params={"map_index": index, "full_content": "true"},
+            headers={"Accept": "application/json" if self.api.is_v2 else "text/plain"},
+        )
+        return log_text(response.json()["content"]) if self.api.is_v2 else response.text
+
+    def page_url(self, dag_id: str, run_id: str, task_id: str = "", index: int = -1) -> str:
+        """Where Airflow's own interface shows a run, or a task's log."""
+        if self.api.is_v2:
+            task = ("tasks", task_id, *(("mapped", index) if index >= 0 else ())) if task_id else ()
+            return f"{self.api.url}/{route('dags', dag_id, 'runs', run_id, *task)}"
+        query: Json = {"dag_run_id": run_id}
+        query |= {"task_id": task_id, "tab": "logs"} if task_id else {}
+        query |= {"map_index": index} if index >= 0 else {}
+        return f"{self.api.url}/{route('dags', dag_id, 'grid')}?{urlencode(query)}"
+
+    def _report(self, run: Json) -> RunReport:
+        # The run is read before its tasks, so a run that has ended has its tasks' last states.
+        dag_id, run_id = run["dag_id"], run["dag_run_id"]
+        instances = self.api.pages(f"{_run(dag_id, run_id)}/taskInstances", "task_instances")
+        return run_report(run, instances, lambda *task: self.page_url(dag_id, run_id, *task))
+
+
+def _run(dag_id: str, run_id: str) -> str:
+    return route("dags", dag_id, "dagRuns", run_id)

@@ -1,0 +1,118 @@
+"""Committing an export to a repository, with the user's own git and its credentials."""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from ..errors import Refused
+from ..export.folder import replace_folder
+from ..model import Problem
+from .targets import Target
+
+TIMEOUT_SECONDS = 600
+PUSH_ATTEMPTS = 3
+# Set inside a git hook, these would turn our commands on the user's own repository.
+_OTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
+_NO_IDENTITY = ("-c", "user.name=nbpipes", "-c", "user.email=nbpipes@localhost")
+
+
+@dataclass(frozen=True)
+class Pushed:
+    location: str
+    commit: str
+    changed: bool
+
+
+def push_folder(
+    target: Target, name: str, files: Mapping[str, bytes | Path], message: str
+) -> Pushed:
+    """Make the folder `name` hold `files` on the target's branch. It never forces a push."""
+    url, inside = target.to.removeprefix("git+"), PurePosixPath(target.folder or "", name)
+    attempts_left = PUSH_ATTEMPTS
+    while True:
+        with tempfile.TemporaryDirectory(prefix="nbpipes-git-") as scratch:
+            clone = _Clone(Path(scratch), url, target.branch)
+            changed = clone.commit(inside, files, message)
+            try:
+                if changed or not clone.started_from:
+                    clone.git("push", "origin", f"HEAD:refs/heads/{clone.branch}")
+            except Refused:
+                # If somebody pushed in the meantime, start again on top of their work.
+                if (attempts_left := attempts_left - 1) and clone.tip() != clone.started_from:
+                    continue
+                raise
+            location = f"{inside} on branch {clone.branch} of {url}"
+            return Pushed(
+                location, clone.git("rev-parse", "HEAD"), changed or not clone.started_from
+            )
+
+
+class _Clone:
+    def __init__(self, folder: Path, url: str, branch: str | None) -> None:
+        self.folder = folder.resolve()
+        self.url = url
+        self.branch = branch
+        if branch and self._run("check-ref-format", f"refs/heads/{branch}").returncode:
+            raise _refusal(f"{branch!r} cannot be a git branch.", "Choose another name.")
+        # A new branch starts from the default one.
+        existing = [f"--branch={branch}"] if branch and self.tip() else []
+        self.git("clone", "--depth=1", "--config=core.autocrlf=false", *existing, "--", url, ".")
+        is_new = branch and not existing
+        self.started_from = (
+            "" if is_new else self._run("rev-parse", "-q", "--verify", "HEAD").stdout.strip()
+        )
+        self.branch = branch or self.git("symbolic-ref", "--short", "HEAD")
+
+    def tip(self) -> str:
+        """The branch's commit in the remote repository, or "" if it has none."""
+        return self.git("ls-remote", "--", self.url, f"refs/heads/{self.branch}").partition("\t")[0]
+
+    def commit(
+        self, inside: PurePosixPath, files: Mapping[str, bytes | Path], message: str
+    ) -> bool:
+        """False if there was nothing to commit."""
+        if (place := self.folder / inside).resolve() != place:
+            raise _refusal(f"{inside} lies behind a link in the repository.", "Name a real folder.")
+        replace_folder(place, files)
+        # With --force, as the repository may ignore notebooks or data files.
+        self.git("add", "--all", "--force", "--", str(inside))
+        if not self.git("diff", "--cached", "--name-only"):
+            return False
+        identity = _NO_IDENTITY if self._run("var", "GIT_AUTHOR_IDENT").returncode else ()
+        self.git(*identity, "commit", "--message", message)
+        return True
+
+    def git(self, *arguments: str) -> str:
+        done = self._run(*arguments)
+        if done.returncode:
+            said = "".join(f"\n    {line}" for line in done.stderr.splitlines() if line.strip())
+            fix = "Check that your own git can clone this repository and push to the branch."
+            raise _refusal(f"git failed on {self.url}:{said}", fix)
+        return done.stdout.strip()
+
+    def _run(self, *arguments: str) -> subprocess.CompletedProcess[str]:
+        inherited = {k: v for k, v in os.environ.items() if k not in _OTHER_REPOSITORY}
+        try:
+            return subprocess.run(
+                ["git", "--literal-pathspecs", *arguments],
+                cwd=self.folder,
+                # A prompt would hang a notebook, where nobody sees it.
+                env={**inherited, "GIT_TERMINAL_PROMPT": "0"},
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                errors="replace",
+                timeout=TIMEOUT_SECONDS,
+            )
+        except FileNotFoundError:
+            raise _refusal("git is not installed.", "Install it, or deploy to a folder.") from None
+        except subprocess.TimeoutExpired:
+            cause = f"{self.url} did not answer git in {TIMEOUT_SECONDS} seconds."
+            raise _refusal(cause, "Check the network, and deploy again.") from None
+
+
+def _refusal(cause: str, fix: str) -> Refused:
+    return Refused(Problem("git", cause, fix))

@@ -1,0 +1,68 @@
+"""Waiting until Airflow has parsed the very version that was deployed."""
+
+import time
+from datetime import timedelta
+
+from ..export.writer import DAG_FILE
+from .airflow import POLL_SECONDS, Airflow, Json
+from .publish import Published, version_in
+from .rest import AirflowError
+
+
+class ParseWatch:
+    """Make it before publishing: an import error does not say which version it is about."""
+
+    def __init__(self, airflow: Airflow, dag_id: str) -> None:
+        self._airflow = airflow
+        self._dag_id = dag_id
+        self._earlier = self._import_error()
+
+    def wait(self, published: Published, patience: timedelta, *, arrives_at_once: bool) -> None:
+        """Return when the version is in use. Raise with the import error, or when time is up."""
+        deadline = time.monotonic() + patience.total_seconds()
+        parses = {self._earlier["timestamp"]} if self._earlier else set()
+        self._airflow.ask_to_parse(self._dag_id)
+        while True:
+            error = self._import_error()
+            if error is None and self._version() == published.version:
+                return
+            if error:
+                parses.add(error["timestamp"])
+                # The same error may be the old file's, from a parse that was already under way.
+                # Nothing tells when git-sync or a bucket's sync has brought the new file.
+                parsed_again = arrives_at_once and len(parses) > 2
+                if parsed_again or not published.changed or not self._was_there(error):
+                    raise AirflowError(f"Airflow cannot import {_described(error)}")
+            if time.monotonic() > deadline:
+                raise AirflowError(self._overdue(published, patience, error))
+            time.sleep(POLL_SECONDS)
+
+    def _import_error(self) -> Json | None:
+        ours = f"/{self._dag_id}/{DAG_FILE}"
+        errors = self._airflow.import_errors()
+        return next((error for error in errors if f"/{error['filename']}".endswith(ours)), None)
+
+    def _was_there(self, error: Json) -> bool:
+        return self._earlier is not None and error["stack_trace"] == self._earlier["stack_trace"]
+
+    def _version(self) -> str | None:
+        # Not from the DAG's source, which Airflow 2 stores before the DAG that it will run.
+        dag = self._airflow.dag(self._dag_id)
+        if not dag or dag.get("is_stale") or dag.get("is_active") is False:
+            return None
+        return version_in(dag["doc_md"] or "")
+
+    def _overdue(self, published: Published, patience: timedelta, error: Json | None) -> str:
+        if error:
+            return f"After {patience}, Airflow still cannot import {_described(error)}"
+        version = self._version()
+        has = f"still has version {version}" if version else "has not found it"
+        return (
+            f"Version {published.version} is deployed, but after {patience} Airflow {has}.\n"
+            f"  Fix: check that Airflow reads {published.location}, or give a longer --wait. "
+            "By default it looks for new files every 5 minutes."
+        )
+
+
+def _described(error: Json) -> str:
+    return f"{error['filename']}:\n{error['stack_trace'].rstrip()}"

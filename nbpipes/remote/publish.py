@@ -1,0 +1,91 @@
+"""Putting an export's files on a target."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..errors import Refused
+from ..export.folder import LISTING, listing, replace_folder
+from ..export.writer import DAG_FILE, export_files
+from ..model import Plan, Problem
+from .git import push_folder
+from .targets import Target
+
+Files = Mapping[str, bytes | Path]
+
+
+@dataclass(frozen=True)
+class Published:
+    location: str
+    version: str  # a hash of the whole export
+    changed: bool
+    commit: str | None = None
+
+
+def publish(plan: Plan, target: Target) -> Published:
+    files, dag_id = export_files(plan), plan.settings.dag_id
+    dag_file = files[DAG_FILE]
+    assert isinstance(dag_file, bytes)
+    version = version_in(dag_file.decode())
+    assert version
+    if target.kind == "git":
+        pushed = push_folder(target, dag_id, files, f"Deploy {dag_id}, version {version}")
+        return Published(pushed.location, version, pushed.changed, pushed.commit)
+    if target.kind == "store":
+        url = f"{target.to.rstrip('/')}/{dag_id}"
+        return Published(url, version, _to_store(url, files))
+    folder = Path(target.to, dag_id)
+    changed = not (folder / DAG_FILE).is_file() or (folder / DAG_FILE).read_bytes() != dag_file
+    replace_folder(folder, files)
+    return Published(str(folder), version, changed)
+
+
+def version_in(text: str) -> str | None:
+    """The export's version, from its DAG file or from the DAG's documentation."""
+    found = re.findall(r"Export version: (\w+)", text)
+    return found[-1] if found else None
+
+
+def _to_store(url: str, files: Files) -> bool:
+    import fsspec
+
+    try:
+        store, root = fsspec.url_to_fs(url, use_listings_cache=False, skip_instance_cache=True)
+        return _upload(store, root, url, files)
+    except Refused:
+        raise
+    except Exception as error:  # every file system has errors of its own
+        fix = "Check the URL and your cloud credentials. Deploying again is safe."
+        if isinstance(error, ImportError):
+            fix = "Install that package, such as s3fs, gcsfs or adlfs."
+        cause = f"Cannot upload to {url}: {str(error).rstrip('.') or type(error).__name__}."
+        raise Refused(Problem("cannot-write", cause, fix)) from None
+
+
+def _upload(store: Any, root: str, url: str, files: Files) -> bool:
+    """An object store cannot swap a folder, so the DAG file comes after all that it needs."""
+    present = {path[len(root) + 1 :] for path in store.find(root)} - {""}
+    if present and LISTING not in present:
+        cause = f"{url} exists, and nbpipes did not write it."
+        raise Refused(Problem("foreign-folder", cause, "Move it away, or rename the pipeline."))
+    earlier = set(json.loads(store.cat_file(f"{root}/{LISTING}"))) if present else set()
+    stale = (earlier & present) - files.keys()
+    is_whole = files.keys() <= present and not stale
+    if is_whole and store.cat_file(f"{root}/{DAG_FILE}") == files[DAG_FILE]:
+        return False
+
+    # Listed first, so that the next deploy knows the files of one that was cut short.
+    store.pipe_file(f"{root}/{LISTING}", listing(earlier | files.keys()))
+    rest = {f"{root}/{name}": content for name, content in files.items() if name != DAG_FILE}
+    store.pipe({path: content for path, content in rest.items() if isinstance(content, bytes)})
+    for path, content in rest.items():
+        if isinstance(content, Path):
+            store.put_file(str(content), path)
+    store.pipe_file(f"{root}/{DAG_FILE}", files[DAG_FILE])
+    for name in stale:
+        store.rm_file(f"{root}/{name}")
+    store.pipe_file(f"{root}/{LISTING}", listing(files))
+    return True

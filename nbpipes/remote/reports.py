@@ -1,0 +1,92 @@
+"""Airflow's JSON as run reports and as the text of a log."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
+from typing import Any, get_args
+
+from ..runner.report import RunReport, State, TaskReport
+
+Json = dict[str, Any]
+_STATES: dict[str | None, State] = {
+    **{state: state for state in get_args(State)},
+    None: "scheduled",
+    "restarting": "up_for_retry",
+}
+# A mapped task takes the first of these that one of its instances has.
+_PRECEDENCE: tuple[State, ...] = (
+    "running", "up_for_retry", "queued", "scheduled", "failed", "upstream_failed", "success",
+    "skipped",
+)  # fmt: skip
+
+
+def run_report(
+    run: Json, instances: Iterable[Json], log_url: Callable[[str, int], str]
+) -> RunReport:
+    by_task: dict[str, dict[int, Json]] = defaultdict(dict)
+    for instance in instances:
+        if instance["state"] != "removed":
+            by_task[instance["task_id"]][instance["map_index"]] = instance
+    tasks = tuple(_task_report(task_id, found, log_url) for task_id, found in by_task.items())
+    started = run.get("start_date") and datetime.fromisoformat(run["start_date"])
+    return RunReport(run["dag_id"], run["dag_run_id"], _state(run), tasks, started)
+
+
+def split_instance_id(instance_id: str) -> tuple[str, int]:
+    """`task[2]` as its task and index. Without an index, that is -1."""
+    found = re.fullmatch(r"(.+)\[(\d+)\]", instance_id)
+    return (found[1], int(found[2])) if found else (instance_id, -1)
+
+
+def _task_report(
+    task_id: str, instances: dict[int, Json], log_url: Callable[[str, int], str]
+) -> TaskReport:
+    reports = tuple(
+        TaskReport(
+            task_id if index < 0 else f"{task_id}[{index}]",
+            _state(instance),
+            log=log_url(task_id, index) if instance["try_number"] else None,
+            seconds=instance["duration"],
+        )
+        for index, instance in sorted(instances.items())
+    )
+    if list(instances) == [-1]:
+        return reports[0]
+    state = min((report.state for report in reports), key=_PRECEDENCE.index)
+    return TaskReport(task_id, state, seconds=_span(instances.values()), items=reports)
+
+
+def _state(entry: Json) -> State:
+    # The others, such as "deferred" and "up_for_reschedule", are ways of being under way.
+    return _STATES.get(entry["state"], "running")
+
+
+def _span(instances: Iterable[Json]) -> float | None:
+    moments = [
+        datetime.fromisoformat(moment)
+        for instance in instances
+        for moment in (instance["start_date"], instance["end_date"])
+        if moment
+    ]
+    return (max(moments) - min(moments)).total_seconds() if moments else None
+
+
+def log_text(events: Iterable[Json | str]) -> str:
+    """Airflow 3's log events as lines."""
+    return "".join(f"{line}\n" for event in events for line in _event_lines(event))
+
+
+def _event_lines(event: Json | str) -> Iterator[str]:
+    if isinstance(event, str):
+        yield event
+        return
+    text = str(event.get("event", ""))
+    if not text.startswith(("::group::", "::endgroup::")):
+        when = str(event.get("timestamp") or "")[:19].replace("T", " ")
+        yield " ".join(filter(None, [when, str(event.get("level") or "").upper(), text]))
+    # Airflow lists the exception that was raised last first.
+    for error in reversed(event.get("error_detail") or ()):
+        for frame in error.get("frames", ()):
+            yield f'  File "{frame["filename"]}", line {frame["lineno"]}, in {frame["name"]}'
+        yield f"{error['exc_type']}: {error['exc_value']}"

@@ -1,0 +1,201 @@
+"""Requests to Airflow's REST API: `/api/v1` on Airflow 2 and `/api/v2` on Airflow 3."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import quote
+
+import requests
+from requests.adapters import HTTPAdapter, Retry
+
+from ..errors import Refused
+from ..model import Problem
+from ..runtime.errors import NbpipesError
+
+TIMEOUT_SECONDS = (10, 60)  # to connect, and to answer
+PAGE_SIZE = 100
+# A POST is sent again only if no connection was made, since Airflow may have acted on it.
+RETRIES = Retry(
+    total=4,
+    backoff_factor=0.3,
+    allowed_methods=("GET", "PATCH"),
+    status_forcelist=(429, 502, 503, 504),
+    raise_on_status=False,
+    retry_after_max=30,
+)
+
+
+class AirflowError(NbpipesError):
+    """Airflow could not be reached, or did not do what was asked."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status  # None if no answer came
+
+
+@dataclass(frozen=True)
+class Credentials:
+    username: str = ""
+    password: str = field(default="", repr=False)
+    token: str = field(default="", repr=False)
+    prefix: str = "NBPIPES_AIRFLOW_"
+
+    @classmethod
+    def from_environment(cls, target: str | None) -> "Credentials":
+        """A named target's own variables come first: NBPIPES_PROD_AIRFLOW_TOKEN for `prod`."""
+        own = [f"NBPIPES_{re.sub(r'[^A-Z0-9]', '_', target.upper())}_AIRFLOW_"] if target else []
+        for prefix in (*own, cls.prefix):
+            username, password, token = (
+                os.environ.get(prefix + part, "") for part in ("USERNAME", "PASSWORD", "TOKEN")
+            )
+            if username or token:
+                return cls(username, password, token.strip(), prefix)
+        return cls()
+
+
+def route(*segments: object) -> str:
+    return "/".join(quote(str(segment), safe="") for segment in segments)
+
+
+class Api:
+    def __init__(self, url: str, credentials: Credentials) -> None:
+        self.url = re.sub(r"(/api/v[12])?/*$", "", url)
+        self.release: tuple[int, ...] = ()
+        self._credentials = credentials
+        self._session = requests.Session()
+        self._session.headers["Accept"] = "application/json"
+        for scheme in ("http://", "https://"):
+            self._session.mount(scheme, HTTPAdapter(max_retries=RETRIES))
+
+    @classmethod
+    def connect(cls, url: str, credentials: Credentials) -> "Api":
+        """Find out which API is there and log in, or refuse."""
+        api = cls(url, credentials)
+        try:
+            if credentials.token:  # a proxy in front of Airflow may want it for every request
+                api._use_token(credentials.token)
+            api.release = api._find_release()
+            if not credentials.token:
+                api._log_in()
+            api.call("GET", "dags", params={"limit": 1})
+        except AirflowError as error:
+            raise Refused(api._connection_problem(error)) from None
+        return api
+
+    @property
+    def is_v2(self) -> bool:
+        return self.release >= (3,)
+
+    def call(self, method: str, path: str, **options: Any) -> Any:
+        return _document(self.respond(method, path, **options))
+
+    def find(self, path: str, **options: Any) -> Any:
+        """What a GET gives, or None if there is no such thing."""
+        try:
+            return self.call("GET", path, **options)
+        except AirflowError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def pages(self, path: str, key: str, most: int | None = None, **query: object) -> Iterator[Any]:
+        """The entries of a collection. Airflow may give fewer to a page than were asked for."""
+        offset = 0
+        while most is None or offset < most:
+            limit = PAGE_SIZE if most is None else min(PAGE_SIZE, most - offset)
+            page = self.call("GET", path, params={**query, "limit": limit, "offset": offset})
+            yield from page[key]
+            offset += len(page[key])
+            if not page[key] or offset >= page["total_entries"]:
+                return
+
+    def respond(self, method: str, path: str, **options: Any) -> requests.Response:
+        path = f"api/v{2 if self.is_v2 else 1}/{path}"
+        response = self._send(method, path, **options)
+        if response.status_code in (401, 403) and self.is_v2 and self._credentials.username:
+            # The token has expired. Airflow did nothing, so even a trigger can be sent again.
+            self._log_in()
+            response = self._send(method, path, **options)
+        return _accepted(response)
+
+    def _find_release(self) -> tuple[int, ...]:
+        for path in ("api/v2/version", "api/v1/version"):
+            response = self._send("GET", path)
+            if response.status_code != 404:
+                match _document(_accepted(response)):
+                    case {"version": str(version)}:
+                        return tuple(map(int, re.findall(r"\d+", version)[:2]))
+        raise AirflowError(f"{self.url} answers, but has no Airflow API.", 404)
+
+    def _log_in(self) -> None:
+        username, password = self._credentials.username, self._credentials.password
+        if username and self.is_v2:
+            self._session.auth = None
+            login = {"username": username, "password": password}
+            answer = _document(_accepted(self._send("POST", "auth/token", json=login)))
+            self._use_token(answer["access_token"])
+        elif username:
+            self._session.auth = (username.encode(), password.encode())  # type: ignore[assignment]
+
+    def _use_token(self, token: str) -> None:
+        def authorize(request: requests.PreparedRequest) -> requests.PreparedRequest:
+            request.headers["Authorization"] = f"Bearer {token}"
+            return request
+
+        # As `auth` and not as a header, which an entry in ~/.netrc would replace.
+        self._session.auth = authorize
+
+    def _send(self, method: str, path: str, **options: Any) -> requests.Response:
+        try:
+            # A redirect would carry the login to an address that the user did not name.
+            return self._session.request(
+                method,
+                f"{self.url}/{path}",
+                timeout=TIMEOUT_SECONDS,
+                allow_redirects=False,
+                **options,
+            )
+        except requests.RequestException as error:
+            raise AirflowError(f"Airflow at {self.url} did not answer: {_root(error)}.") from None
+
+    def _connection_problem(self, error: AirflowError) -> Problem:
+        prefix = self._credentials.prefix
+        fix = "Check that this is the address of Airflow's web interface, and that it is running."
+        if error.status in (400, 401, 403):
+            fix = f"Set {prefix}USERNAME and {prefix}PASSWORD, or {prefix}TOKEN, to a valid login."
+            if self.release and not self.is_v2:
+                fix += " Airflow 2 must have basic_auth among its [api] auth_backends."
+        return Problem("airflow", str(error), fix)
+
+
+def _accepted(response: requests.Response) -> requests.Response:
+    if 200 <= response.status_code < 300:
+        return response
+    try:
+        body = response.json()
+        said = body.get("detail") or body.get("title") or response.reason
+    except (ValueError, AttributeError):
+        said = response.reason
+    if response.is_redirect:
+        said = f"it has moved to {response.headers['Location']}"
+    asked = f"{response.request.method} {response.url.partition('?')[0]}"
+    message = f"Airflow answered {response.status_code} to {asked}: {str(said).rstrip('.')}."
+    raise AirflowError(message, response.status_code)
+
+
+def _document(response: requests.Response) -> Any:
+    try:
+        return response.json() if response.content else None
+    except ValueError:
+        raise AirflowError(
+            f"{response.url} did not answer with JSON.", response.status_code
+        ) from None
+
+
+def _root(error: BaseException) -> BaseException:
+    """The innermost cause, which says "Connection refused" without three layers of wrapping."""
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    return error
