@@ -1,0 +1,140 @@
+"""Getting and setting attributes and items."""
+
+from .dynamic import bind_anything
+from .functions import bound, call_hook, member
+from .library import attribute_rule, function_rule
+from .specials import parent_of
+from .text import spellings
+from .things import (
+    CONTAINERS,
+    DATA,
+    GAP,
+    IMMUTABLE,
+    SCALAR,
+    Arguments,
+    Thing,
+    Value,
+    contents,
+    hold,
+    only_text,
+    union,
+    watch,
+)
+from .walk import Walk
+
+
+def get_attribute(walk: Walk, owner: Thing, name: str) -> Value:
+    if owner.kind == "library":
+        dotted = f"{owner.text}.{name}"
+        if dotted in walk.imported:
+            walk.step.submodules[dotted] = None
+        if dotted.startswith("IPython.shell.user_"):
+            return walk.call((walk.library("builtins.globals"),), Arguments())
+        if dotted == "nbpipes.context":
+            walk.step.computes = True
+        return union(owner.fields.get(name, ()), [walk.library(dotted)])
+    if owner.scope:
+        slot = owner.scope.slots.get(name)
+        return (slot and slot.value) or (owner,)
+    if owner.kind == "super":
+        found = union(*(member(walk, each, name, owner.classes) for each in owner.items))
+        return found or bound((walk.library("builtins.object.__setattr__"),), _self(owner))
+    if owner.kind in ("instance", "class"):
+        if name == "__class__":
+            return owner.classes
+        fallback = Arguments([SCALAR])
+        return (
+            member(walk, owner, name) or call_hook(walk, owner, "__getattr__", fallback) or (owner,)
+        )
+    if owner.kind == "path" and name in ("parent", "name") and owner.text:
+        is_temporary = owner.text.startswith("<")
+        return (
+            parent_of((owner,), "path") if name == "parent" else (owner,) * is_temporary or SCALAR
+        )
+    if owner.kind in IMMUTABLE or attribute_rule(name).returns:
+        return SCALAR
+    return (owner.kind not in CONTAINERS and owner.fields.get(name)) or (owner,)
+
+
+def _self(proxy: Thing) -> Arguments:
+    return Arguments([tuple(proxy.items)])
+
+
+def set_attribute(walk: Walk, owner: Thing, name: str | None, value: Value) -> None:
+    if owner.kind == "library":
+        _set_in_library(walk, owner, name, value)
+        return
+    if owner.kind in ("options", "logger"):
+        walk.set_state("a library's options")
+        return
+    walk.change((owner,))
+    if owner.scope and name:
+        with walk.within(owner.scope):
+            walk.bind(name, value, certain=False)
+        walk.set_state(f"{owner.text}.{name}")
+    elif owner.kind not in DATA:
+        setters = (t for kind in owner.classes for t in kind.fields.get(name or GAP, ()) if t.code)
+        for setter in setters:
+            if setter.code and "setter" in setter.code.decorators:
+                walk.call((setter,), Arguments([(owner,), value]))
+        hold(owner, value, name)
+
+
+def _set_in_library(walk: Walk, owner: Thing, name: str | None, value: Value) -> None:
+    dotted = f"{owner.text}.{name}" if name else owner.text or ""
+    rule = function_rule(dotted)
+    if rule.repeat:
+        walk.repeat_statement()
+    elif rule.state:
+        walk.set_state(rule.state.replace("_", " "))
+    else:
+        walk.set_state(dotted)
+        walk.change((owner,))
+        hold(owner, tuple(thing for thing in value if thing.kind != "library"), name)
+
+
+def get_item(walk: Walk, owner: Thing, key: Value, is_slice: bool) -> Value:
+    if owner.kind in CONTAINERS:
+        if is_slice:
+            made = Thing(owner.kind)
+            hold(made, tuple(owner.items))
+            return (made,)
+        known = [owner.fields.get(text) for text in spellings(key)]
+        return union(*filter(None, known)) if all(known) else contents((owner,))
+    if owner.kind in DATA and _selects_a_copy(key):
+        return (Thing(owner.kind),)
+    if owner.kind == "library":
+        return SCALAR if owner.text == "os.environ" else (owner,)
+    if owner.kind == "unknown" and owner.text == "defaultdict":
+        walk.change((owner,), surely=False)
+    if owner.kind == "unknown" and all(thing.kind in DATA for thing in key):
+        return (Thing("array"),)
+    hooked = call_hook(walk, owner, "__getitem__", Arguments([key]))
+    return hooked or contents((owner,))
+
+
+def _selects_a_copy(key: Value) -> bool:
+    """A mask or a list of labels gives a copy; a label or a slice may give a view."""
+    return all(
+        thing.kind == "list"
+        or (thing.text == "mask" and thing.kind in DATA)
+        or (thing.kind == "tuple" and any(_selects_a_copy(part) for part in thing.fields.values()))
+        for thing in key
+    )
+
+
+def set_item(walk: Walk, owner: Thing, key: Value, value: Value) -> None:
+    if owner.kind == "library":
+        _set_in_library(walk, owner, None, value)
+    elif owner.kind == "globals":
+        bind_anything(walk)
+    elif not call_hook(walk, owner, "__setitem__", Arguments([key, value])):
+        walk.change((owner,))
+        text = only_text(key)
+        if owner.kind in CONTAINERS and (text is None or owner.kind == "list"):
+            owner.fields.clear()
+        if owner.kind == "dict":
+            hold(owner, value, text)
+            watch(owner, key)
+        elif owner.kind not in DATA:
+            hold(owner, value)

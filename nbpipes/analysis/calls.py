@@ -1,0 +1,215 @@
+"""Calls of every kind, and the results of a library's."""
+
+from .effects import apply_effects, draw, has_own_seed, mention_paths
+from .functions import call_hook, call_unseen, has_library_base, instantiate, member, run_code
+from .library import Rule, function_rule, is_familiar, listed, method_rule
+from .results import keep, result_of
+from .specials import SPECIALS
+from .text import spellings, words
+from .things import (
+    CONTAINERS,
+    DATA,
+    IMMUTABLE,
+    SCALAR,
+    Arguments,
+    Thing,
+    Value,
+    add_late,
+    container,
+    contents,
+    hold,
+    only_text,
+    union,
+    unpacked,
+    watch,
+)
+from .uses import (
+    CALLABLE,
+    advance,
+    drive,
+    hand_over,
+    hidden_names,
+    iterate,
+    read_words,
+    run_held_code,
+)
+from .walk import Walk
+
+
+def call(walk: Walk, callee: Thing, arguments: Arguments) -> Value:
+    if callee.kind == "function" and callee.code:
+        if callee.code.remembers:
+            walk.change((callee,), surely=False)
+        with walk.inside("branch"):  # what was registered on it, as with `singledispatch`
+            others = [run_code(walk, each.code, arguments) for each in callee.items if each.code]
+        result = union(run_code(walk, callee.code, arguments), *others)
+        for thing in result:
+            if thing.code is callee.code and thing.kind == "iterator":
+                watch(thing, [callee])
+        return result
+    if callee.kind == "class":
+        return instantiate(walk, callee, arguments)
+    if callee.kind == "partial" and callee.given:
+        return walk.call(tuple(callee.items), arguments.after(callee.given))
+    if callee.kind == "wrapper":
+        return walk.call(tuple(callee.items), arguments) or _wrap(arguments)
+    if callee.kind == "library":
+        return _call_function(walk, callee.text or "", arguments)
+    if callee.kind in IMMUTABLE:
+        return SCALAR
+    hooked = call_hook(walk, callee, "__call__", arguments)
+    return hooked or _call_library_method(walk, callee, "__call__", arguments, callee.kind)
+
+
+def call_method(walk: Walk, receiver: Thing, name: str, arguments: Arguments) -> Value:
+    if receiver.kind in ("library", "module", "super") or (
+        receiver.kind not in CONTAINERS | {"instance", "class"} and name in receiver.fields
+    ):
+        return walk.call(walk.attribute((receiver,), name), arguments)
+    if receiver.kind in ("instance", "class"):
+        if found := member(walk, receiver, name):
+            return walk.call(found, arguments)
+        if receiver.kind == "instance" and has_library_base(receiver):
+            call_unseen(walk, receiver, arguments.everything, every_method=True)
+        return _call_library_method(walk, receiver, name, arguments, "unknown")
+    if receiver.kind in CALLABLE:  # what a decorator added, such as `override` or `register`
+        walk.step.computes = True
+        if name.startswith("cache_"):
+            walk.change((receiver,), surely=False)
+        elif name in ("expand", "map", "delay", "submit", "remote"):
+            return container("list", walk.call((receiver,), Arguments(rest=_each(arguments))))
+        return (receiver,)
+    return _call_library_method(walk, receiver, name, arguments, receiver.kind)
+
+
+def _each(arguments: Arguments) -> Value:
+    return contents(arguments.everything)
+
+
+def _wrap(arguments: Arguments) -> Value:
+    return container("wrapper", tuple(t for t in arguments.pick("0") if t.kind not in IMMUTABLE))
+
+
+def _call_function(walk: Walk, dotted: str, arguments: Arguments) -> Value:
+    rule = function_rule(dotted)
+    apply_effects(walk, rule, arguments, dotted)
+    if rule.special:
+        return SPECIALS[rule.special](walk, arguments, dotted)
+    if rule.returns == "wrapper":
+        return _wrap(arguments)
+    kind = rule.returns or "unknown"
+    if kind == "array" and dotted.rpartition(".")[2][:1].isupper():
+        kind = "estimator"
+    may_draw = (rule.draws or not is_familiar(dotted)) and not has_own_seed(arguments)
+    if arguments.pick("shuffle") and only_text(arguments.pick("shuffle")) != "False":
+        may_draw = not has_own_seed(arguments)
+    if (may_draw and kind != "estimator") or (dotted.startswith("numpy.random.") and rule.draws):
+        draw(walk, rule.draws or "any")
+    inherited = any(thing.draws for thing in unpacked(arguments.everything))
+    if inherited and kind != "estimator":
+        draw(walk, "numpy")
+    is_constructor = kind == "estimator" or (kind == "unknown" and dotted.split(".")[-1].istitle())
+    result = _finish(walk, rule, kind, arguments.pick("0"), arguments, calls=not is_constructor)
+    if kind == "estimator":
+        result[0].draws = bool(may_draw) or inherited
+    return result
+
+
+def _call_library_method(
+    walk: Walk, receiver: Thing, name: str, arguments: Arguments, kind: str
+) -> Value:
+    rule = method_rule(kind, name)
+    with_self = Arguments(arguments.positional, arguments.keywords | {"self": (receiver,)})
+    apply_effects(walk, rule, with_self, f"{name}()")
+    if rule.special:
+        return SPECIALS[rule.special](walk, with_self, name)
+    if rule.draws == "model":
+        if receiver.draws or kind not in ("estimator", *DATA):
+            draw(walk, "any")
+    elif (rule.draws or (not rule.receiver and kind == "unknown")) and not has_own_seed(arguments):
+        draw(walk, rule.draws or "any")
+    if kind == "iterator":
+        advance(walk, receiver)
+    elif kind in ("estimator", "unknown"):
+        run_held_code(walk, receiver, arguments.everything)
+    in_place = _is_in_place(arguments)
+    if rule.receiver != "reads" or in_place:
+        drive(walk, receiver, surely=in_place or rule.receiver == "changes")
+        _store(walk, receiver, name, arguments)
+    if kind in CONTAINERS and rule.receiver == "changes" and name != "sort":
+        return contents((receiver,)) if rule.returns == "item" else SCALAR
+    returns = rule.returns or "same"
+    return _finish(walk, rule, returns, (receiver,), arguments, receiver=(receiver,))
+
+
+def _is_in_place(arguments: Arguments) -> bool:
+    flag = arguments.pick("|".join(sorted(listed("in_place_keywords"))))
+    return bool(flag) and only_text(flag) != "False"
+
+
+def _store(walk: Walk, receiver: Thing, name: str, arguments: Arguments) -> None:
+    """A method that changes its object may keep its arguments there."""
+    if receiver.kind in CONTAINERS:
+        receiver.fields.clear()
+        merges = name.startswith("extend") or name.endswith("update")
+        for value in arguments.positional:
+            is_mapping = all(thing.kind == "dict" for thing in value)
+            spread = contents(value) if is_mapping else iterate(walk, value) if merges else value
+            hold(receiver, spread if merges else value)
+        hold(receiver, union(*arguments.keywords.values(), arguments.rest))
+    elif receiver.kind not in DATA:
+        keep(receiver, arguments.everything)
+
+
+def _finish(
+    walk: Walk,
+    rule: Rule,
+    kind: str,
+    subject: Value,
+    arguments: Arguments,
+    receiver: Value = (),
+    calls: bool = True,
+) -> Value:
+    """What every library call does with its arguments, and its result."""
+    names = hidden_names(arguments)
+    if rule.evaluates:
+        names = names.union(*map(words, spellings(arguments.pick("0"))))
+        names = hidden_names(arguments) if receiver and receiver[0].kind == "frame" else names
+    read_words(walk, names)
+    if not (rule.plain or rule.reads or rule.writes or rule.opens or rule.appends or rule.sql):
+        mention_paths(walk, arguments)
+    _change_arguments(walk, rule, arguments, receiver)
+    returned: Value = ()
+    if rule.looks:
+        for thing in unpacked(arguments.everything):
+            if thing.kind == "instance":
+                for hook in ("__repr__", "__str__", "__len__"):
+                    call_hook(walk, thing, hook, Arguments())
+    elif calls:
+        returned = hand_over(walk, arguments, receiver)
+    if kind == "called" and returned:
+        return returned
+    if only_text(arguments.pick("copy")) == "False" and kind in DATA:
+        return subject
+    result = result_of(walk, rule, kind, subject, arguments, returned)
+    for thing in result:
+        if thing.kind in ("estimator", "unknown"):  # a formula is evaluated again to predict
+            add_late(thing, names)
+    return result
+
+
+def _change_arguments(walk: Walk, rule: Rule, arguments: Arguments, receiver: Value) -> None:
+    if rule.changes:
+        changed = arguments.pick(rule.changes)
+        walk.change(changed)
+        for thing in changed:
+            if thing.kind in CONTAINERS:
+                thing.fields.clear()
+                hold(thing, union(*arguments.positional[1:]))
+    walk.change(unpacked(arguments.pick("|".join(sorted(listed("output_keywords"))))))
+    no_copy = only_text(arguments.pick("copy")) == "False" and rule.returns == "array"
+    if not receiver and (_is_in_place(arguments) or no_copy):
+        walk.change(arguments.pick("0"))
+    if not rule.looks and rule.returns not in ("list", "iterator", "item", "same"):
+        walk.change(thing for thing in arguments.everything if thing.kind == "figure")
+    walk.change(arguments.pick("ax|axes"))

@@ -1,0 +1,209 @@
+"""The notebook's own functions and classes. A call walks the body with the real arguments."""
+
+import ast
+from collections.abc import Iterator
+
+from .syntax import Function, bound_names, names_of
+from .things import (
+    SCALAR,
+    Arguments,
+    Code,
+    Scope,
+    Slot,
+    Thing,
+    Value,
+    container,
+    hold,
+    record,
+    union,
+    watch,
+)
+from .walk import Walk
+
+DEEPEST_CALL = 40
+# Past this many calls of one function in one step, or this many within itself, we stop looking.
+MOST_CALLS = 60
+MOST_RECURSION = 2
+
+_NOT_IMPLICIT = {"__init__", "__new__", "__post_init__", "__init_subclass__", "__call__"}
+
+
+def make_function(walk: Walk, node: Function | ast.GeneratorExp) -> Thing:
+    scope = walk.scope
+    code = Code(node, scope, walk.step.index)
+    function = Thing("function", code=code)
+    if not isinstance(node, ast.GeneratorExp):
+        signature = node.args
+        positional = [*signature.posonlyargs, *signature.args]
+        defaults = [
+            *zip(positional[::-1], signature.defaults[::-1], strict=False),
+            *zip(signature.kwonlyargs, signature.kw_defaults, strict=True),
+        ]
+        code.defaults = {name.arg: walk.evaluate(value) for name, value in defaults if value}
+        watch(function, union(*code.defaults.values()))
+    late = set(names_of(node).free)
+    while scope.parent:
+        if scope.kind != "class" and late & scope.local:
+            late -= scope.local
+            if scope.cell is None:
+                scope.cell = Thing("closure")
+                watch(scope.cell, union(*(slot.value for slot in scope.slots.values())))
+            watch(function, [scope.cell])
+        scope = scope.parent
+    if scope.cell:
+        watch(function, [scope.cell])
+    else:
+        function.late |= late
+    return function
+
+
+def make_class(walk: Walk, node: ast.ClassDef) -> Thing:
+    bases = union(*map(walk.evaluate, node.bases))
+    options = union(*(walk.evaluate(keyword.value) for keyword in node.keywords))
+    made = Thing("class", node.name, classes=bases)
+    watch(made, [base for base in union(bases, options) if base.kind == "class"])
+    scope = Scope("class", walk.scope, frozenset(bound_names(node.body)))
+    with walk.within(scope):
+        walk.execute(node.body)
+    for name, slot in scope.slots.items():
+        hold(made, slot.value, name)
+        for method in slot.value:
+            if method.code and not method.code.owner:
+                method.code.owner = (made,)
+    for hook in class_member(bases, "__init_subclass__"):
+        walk.call((hook,), Arguments([(made,)]))
+    return made
+
+
+def run_code(walk: Walk, code: Code, arguments: Arguments) -> Value:
+    walk.step.computes = True
+    walk.calls[code] += 1
+    if walk.calling.count(code) >= MOST_RECURSION:
+        return (Thing("unknown"),)  # the outer calls have shown what it does
+    if walk.calls[code] > MOST_CALLS or len(walk.calling) > DEEPEST_CALL:
+        walk.change(arguments.everything, surely=False)
+        return (Thing("unknown"),)
+    node = code.node
+    if isinstance(node, ast.GeneratorExp):
+        raise TypeError("a generator expression is resumed, not called")
+    names = names_of(node)
+    scope = Scope("function", code.scope, names.local, names.declared_global, owner=code.owner)
+    scope.slots = {
+        name: Slot(value, True) for name, value in _match(code, node.args, arguments).items()
+    }
+    walk.calling.append(code)
+    with walk.within(scope):
+        if isinstance(node, ast.Lambda):
+            scope.returned.append(walk.evaluate(node.body))
+        else:
+            walk.execute(node.body)
+    walk.calling.pop()
+    if not names.yields:
+        return union(*scope.returned) or SCALAR
+    generator = Thing("iterator", code=code, given=arguments)
+    hold(generator, union(*scope.yielded))
+    watch(generator, arguments.everything)
+    return (generator,)
+
+
+def _match(code: Code, signature: ast.arguments, arguments: Arguments) -> dict[str, Value]:
+    positional = [parameter.arg for parameter in (*signature.posonlyargs, *signature.args)]
+    names = positional + [parameter.arg for parameter in signature.kwonlyargs]
+    given = dict(zip(positional, arguments.positional, strict=False)) | arguments.keywords
+    values = {
+        name: given.get(name) or union(code.defaults.get(name, ()), arguments.rest)
+        for name in names
+    }
+    if signature.vararg:
+        extra = record("tuple", enumerate(arguments.positional[len(positional) :]))
+        values[signature.vararg.arg] = extra
+    if signature.kwarg:
+        others = ((name, value) for name, value in given.items() if name not in names)
+        values[signature.kwarg.arg] = record("dict", others)
+    for starred in (signature.vararg, signature.kwarg):
+        if starred and arguments.rest:
+            values[starred.arg] = container("list", values[starred.arg][0].items, arguments.rest)
+    return {name: value or (Thing("unknown"),) for name, value in values.items()}
+
+
+def instantiate(walk: Walk, kind: Thing, arguments: Arguments) -> Value:
+    walk.step.computes = True
+    instance = Thing("instance", classes=(kind,))
+    watch(instance, [kind])
+    if not class_member((kind,), "__init__"):  # a dataclass, or a library's subclass
+        hold(instance, arguments.everything)
+        instance.fields = dict(arguments.keywords)
+        instance.fields[_POSITIONAL] = union(*arguments.positional, arguments.rest)
+    for hook in class_member((kind,), "__new__"):
+        walk.call((hook,), arguments.after(Arguments([(kind,)])))
+    call_hook(walk, instance, "__init__", arguments)
+    call_hook(walk, instance, "__post_init__", Arguments())
+    return (instance,)
+
+
+_POSITIONAL = "<positional>"
+
+
+def lineage(classes: Value) -> Iterator[Thing]:
+    for kind in classes:
+        yield kind
+        if kind.kind == "class":
+            yield from lineage(kind.classes)
+
+
+def class_member(classes: Value, name: str) -> Value:
+    return next((kind.fields[name] for kind in lineage(classes) if name in kind.fields), ())
+
+
+def has_library_base(instance: Thing) -> bool:
+    plain = ("builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol")
+    return any(
+        kind.kind != "class" and kind.text not in plain for kind in lineage(instance.classes)
+    )
+
+
+def member(walk: Walk, owner: Thing, name: str, classes: Value = ()) -> Value:
+    """An attribute of an instance or a class, with methods bound and properties run."""
+    is_instance = owner.kind == "instance"
+    own = owner.fields.get(name, ()) if is_instance and not classes else ()
+    kinds = owner.classes if is_instance else (owner,)
+    found = [own]
+    for thing in class_member(classes or kinds, name):
+        decorators = thing.code.decorators if thing.code else {"staticmethod"}
+        if "classmethod" in decorators:
+            found.append(bound((thing,), Arguments([kinds])))
+        elif "staticmethod" in decorators or not is_instance:
+            found.append((thing,))
+        elif decorators & {"property", "cached_property", "setter"}:
+            found.append(walk.call((thing,), Arguments([(owner,)])))
+        else:
+            found.append(bound((thing,), Arguments([(owner,)])))
+    if is_instance and not own and not any(thing.code for thing in class_member(kinds, name)):
+        found.append(owner.fields.get(_POSITIONAL, ()))
+    return union(*found)
+
+
+def bound(callee: Value, given: Arguments) -> Value:
+    partial = Thing("partial", given=given)
+    hold(partial, callee)
+    watch(partial, given.everything)
+    return (partial,)
+
+
+def call_hook(walk: Walk, instance: Thing, name: str, arguments: Arguments) -> Value:
+    """Call a special method, if this is an instance of a notebook class that has it."""
+    hooks = class_member(instance.classes, name) if instance.kind == "instance" else ()
+    return walk.call(hooks, arguments.after(Arguments([(instance,)]))) if hooks else ()
+
+
+def call_unseen(walk: Walk, instance: Thing, others: Value, every_method: bool) -> None:
+    """Walk the methods that a library may call on an instance that it was given."""
+    names = {name: None for kind in lineage(instance.classes) for name in kind.fields}
+    changers = ("__set", "__del", "__i", "__enter", "__exit")
+    for name in names:
+        implicit = name.startswith("__") and (name == "__iter__" or not name.startswith(changers))
+        if name not in _NOT_IMPLICIT and (every_method or implicit):
+            methods = tuple(each for each in class_member(instance.classes, name) if each.code)
+            if not any(method.code in walk.calling for method in methods):
+                with walk.inside("branch"):
+                    walk.call(methods, Arguments([(instance,)], rest=others))

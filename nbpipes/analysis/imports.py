@@ -1,0 +1,163 @@
+"""Imports. A local module is walked like the notebook; a library is only named."""
+
+import ast
+import posixpath
+from contextlib import suppress
+from pathlib import Path
+
+from ..reading.python import parse_block
+from .dynamic import bind_anything
+from .library import is_familiar, listed
+from .statements import Statements
+from .things import Scope, Thing, Value, literal
+
+LARGEST_MODULE = 1_000_000  # bytes; a larger one is copied, but not read
+
+
+class Interpreter(Statements):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self.modules: dict[str, None] = {}  # every library module that is imported
+        self.module_files: dict[str, None] = {}  # local modules' files and packages' folders
+        self._local: dict[str, Thing] = {}
+        self._written: dict[str, str] = {}
+
+    def write_source(self, path: str, source: str) -> None:
+        self._written[path] = source
+        self._local.pop(path, None)
+
+    def import_module(self, name: str) -> Value:
+        if not all(part.isidentifier() for part in name.split(".")):
+            return (Thing("unknown"),)
+        parent, _, last = name.rpartition(".")
+        package = self.import_module(parent)[0] if parent else None
+        if package is None or package.scope:
+            if module := self._import_local(name):
+                if package and package.scope:
+                    with self.within(package.scope):
+                        self.bind(last, (module,))
+                return (module,)
+            if package:
+                return (package,)
+        self.modules[name] = None
+        self.step.touches_outside |= not is_familiar(name)  # a shell line may have made it
+        if parent and not self.depth["branch"] and not self.depth["guard"]:
+            self.imported[name] = None
+        return (self.library(name),)
+
+    def run_script(self, path: str, shares_globals: bool) -> None:
+        if path.endswith(".py") and not self.depth[path]:
+            module = Thing("module", "__main__")
+            with self.inside(path, "guard"):
+                scope = self._run_module(module, path, "")
+            for name, slot in scope.slots.items():
+                self.bind(name, slot.value, certain=False)
+
+    def _import_local(self, name: str) -> Thing | None:
+        path = self._find(name)
+        if path is None:
+            return None
+        is_package = not path.endswith(".py") or path.endswith("__init__.py")
+        if path in self._written:
+            self.use_file(literal(posixpath.relpath(path, self.directory or ".")), "read")
+        else:
+            self.module_files[path] = None
+        if path not in self._local:
+            module = self._local[path] = Thing("module", name)
+            computes = self.step.computes
+            self._run_module(module, path, name if is_package else name.rpartition(".")[0])
+            self.step.computes = computes
+        return self._local[path]
+
+    def _find(self, name: str) -> str | None:
+        folders = dict.fromkeys([self.directory, *self.search_path])
+        stems = [posixpath.normpath(posixpath.join(each, *name.split("."))) for each in folders]
+        for stem in stems:
+            for path in (f"{stem}/__init__.py", f"{stem}.py"):
+                if path in self._written or (self.folder / path).is_file():
+                    return path
+        if is_familiar(name):  # an installed package wins over a folder with no `__init__.py`
+            return None
+        for stem in stems:
+            is_written = any(path.startswith(f"{stem}/") for path in self._written)
+            if is_written or any((self.folder / stem).glob("*.py")):
+                return stem
+        return None
+
+    def _run_module(self, module: Thing, path: str, package: str) -> Scope:
+        scope = module.scope = Scope("module", cell=module, package=package)
+        tree = ast.Module([], [])
+        file = self.folder / path
+        # A module that cannot be read fails in its task, with Python's own message.
+        with suppress(SyntaxError, OSError, UnicodeError):
+            if path in self._written:
+                tree = parse_block(self._written[path])
+            elif file.stat().st_size < LARGEST_MODULE:
+                tree = parse_block(file.read_text("utf-8-sig"))
+        with self.within(scope), self.inside("guard"):
+            self.bind("__file__", literal(posixpath.relpath(path, self.directory or ".")))
+            self.execute(statement for statement in tree.body if not _is_main_guard(statement))
+            self.note_imports(tree)
+        return scope
+
+    def note_imports(self, tree: ast.AST) -> None:
+        """Find the imports inside functions, which the walk only meets if they are called."""
+        for function in ast.walk(tree):
+            if isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef):
+                nodes = ast.walk(function)
+                imports = [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
+                names = (alias.asname or alias.name for node in imports for alias in node.names)
+                local = frozenset(name.partition(".")[0] for name in names)
+                line = self.line
+                with self.within(Scope("function", self.scope, local)), self.inside("branch"):
+                    self.execute(imports)
+                self.line = line
+
+    def _Import(self, node: ast.Import) -> None:
+        for alias in node.names:
+            module = self.import_module(alias.name)
+            root = alias.name.partition(".")[0]
+            self.bind(alias.asname or root, module if alias.asname else self.import_module(root))
+            self._repeat_for_effect(alias.name, module)
+
+    def _ImportFrom(self, node: ast.ImportFrom) -> None:
+        package = self.scope.top.package.split(".")
+        start = package[: len(package) - node.level + 1] if node.level else []
+        name = ".".join(filter(None, [*start, node.module]))
+        module = self.import_module(name)
+        if name == "__future__" and self.scope is self.notebook:
+            self.repeat_later(ast.unparse(node))
+            self.set_state("how Python reads later cells")
+        for alias in node.names:
+            if alias.name == "*":
+                self._import_star(name, module[0])
+                continue
+            dotted = f"{name}.{alias.name}"
+            if module[0].kind == "library":
+                self.modules[dotted] = None
+            elif module[0].scope and alias.name not in module[0].scope.slots:
+                self.import_module(dotted)
+            self.bind(alias.asname or alias.name, self.attribute(module, alias.name))
+            is_switch = name in listed("imports_for_effect") and alias.name.startswith("enable_")
+            self._repeat_for_effect(dotted if is_switch else name, module)
+
+    def _import_star(self, name: str, module: Thing) -> None:
+        if module.scope:
+            for public, slot in list(module.scope.slots.items()):
+                if not public.startswith("_"):
+                    self.bind(public, slot.value, certain="__all__" not in module.scope.slots)
+        else:
+            self.star_modules.append(name)
+        bind_anything(self)
+
+    def _repeat_for_effect(self, name: str, module: Value) -> None:
+        if self.scope is not self.notebook or self.depth["branch"] or self.depth["guard"]:
+            return
+        parts = name.split(".")
+        prefixes = {".".join(parts[:length]) for length in range(1, len(parts) + 1)}
+        if not prefixes.isdisjoint(listed("imports_for_effect")):
+            self.repeat_later(f"__import__({name!r})")
+
+
+def _is_main_guard(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.If) and "__name__ == '__main__'" in ast.unparse(statement.test)

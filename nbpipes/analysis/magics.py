@@ -1,0 +1,291 @@
+"""IPython's magics and shell lines, which the parser has turned into calls."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+from ..reading.python import parse_block
+from .dynamic import bind_anything, look_at_globals, run_tree
+from .effects import CURRENT_FIGURE, apply_effects
+from .files import normalise
+from .library import magic_rule
+from .syntax import bound_names
+from .text import concatenate, from_spellings, spellings, words
+from .things import GAP, SCALAR, Arguments, Scope, Thing, Value, container, literal, only_text
+from .uses import read_words
+from .walk import Walk
+
+_EXPANSION = re.compile(r"\{\{|\}\}|\$\$|\{([^{}]+)\}|\$([^\W\d][\w.]*)")
+# The options of %timeit and %prun, of which some take a value.
+_OPTIONS = re.compile(r"\s*(?:(?:-[nrplsTDv]\s*[^\s-]\S*|-[tcqoir]+|--no-raise-error)(?:\s+|$))*")
+_SHELL_WORD = re.compile(r"""[^\s;|&<>()'"=]+""")
+_INLINE_BACKENDS = ("inline", "module://matplotlib_inline.backend_inline", "-l", "--list")
+
+
+class Magic(NamedTuple):
+    name: str
+    line: str
+    body: str | None  # None for a line magic
+
+
+def run_magic(walk: Walk, arguments: Arguments, call: str) -> Value:
+    name, line = (spellings(arguments.pick(place))[0] for place in "01")
+    body = spellings(arguments.pick("2"))[0] if call.endswith("cell_magic") else None
+    magic = Magic(name, line, body)
+    if name in walk.magics:
+        expand(walk, line)
+        read_words(walk, words(f"{line} {body or ''}"))
+        given = [literal(line)] + ([] if body is None else [literal(body)])
+        walk.may_read(late for thing in walk.magics[name] for late in thing.late)
+        return walk.call(walk.magics[name], Arguments(given))
+    rule = magic_rule(name)
+    apply_effects(walk, rule, Arguments(), f"%{name}")
+    if rule.special:
+        return _HANDLERS[rule.special](walk, magic) or SCALAR
+    if rule.evaluates:
+        read_words(walk, words(line))
+    elif rule.repeat:
+        expand(walk, line)
+        if name.endswith("load_ext"):
+            walk.import_module(line.strip())
+        if "close_figures" in line:
+            walk.use_in_turn(CURRENT_FIGURE, start=True)
+    elif not rule.plain:
+        _unknown(walk, magic)
+    return SCALAR
+
+
+def expand(walk: Walk, line: str) -> Value:
+    """Read the `{expression}`s and `$name`s in a line, and return what it may become."""
+    parts = []
+    position = 0
+    for match in _EXPANSION.finditer(line):
+        parts.append(literal(line[position : match.start()]))
+        position = match.end()
+        value = literal(match[0][0])
+        if source := match[1] or match[2]:
+            value = SCALAR
+            read_words(walk, words(source))
+            with suppress(SyntaxError), walk.inside("text"):
+                value = run_tree(walk, parse_block(source.strip()))
+        parts.append(value)
+    return concatenate([*parts, literal(line[position:])])
+
+
+def run_shell(walk: Walk, arguments: Arguments, call: str) -> Value:
+    line = spellings(arguments.pick("0"))[0]
+    if re.search(r"\b(pip3?|conda|mamba|uv)\b.*\binstall\b", line):
+        walk.set_state("the installed packages")
+    _shell(walk, Magic("system", line, None))
+    return container("list", SCALAR)
+
+
+def choose_backend(walk: Walk, arguments: Arguments, call: str) -> Value:
+    """Only the inline backend closes figures at the end of each cell."""
+    if only_text(arguments.pick("0|backend")) not in _INLINE_BACKENDS:
+        walk.use_in_turn(CURRENT_FIGURE, start=True)
+    return SCALAR
+
+
+def register(walk: Walk, arguments: Arguments, call: str) -> Value:
+    walk.set_state("a magic")
+    given = arguments.pick("0|func")
+    for thing in given:
+        if thing.code:
+            name = only_text(arguments.pick("2|magic_name")) or getattr(thing.code.node, "name", "")
+            walk.magics[name] = (thing,)
+        elif thing.kind in ("class", "instance"):
+            instance = walk.call((thing,), Arguments()) if thing.kind == "class" else (thing,)
+            for name in instance[0].classes[0].fields:
+                walk.magics[name] = walk.attribute(instance, name)
+    return given
+
+
+def change_directory(walk: Walk, target: Value) -> None:
+    walk.set_state("the working directory")
+    walk.step.computes = True
+    paths = spellings(target)
+    walk.use_file(target, "probe")
+    walk.directory = normalise(walk.directory, paths[0] if len(paths) == 1 else GAP)
+
+
+def _run_python(walk: Walk, source: str, first_line: int | None) -> Value:
+    try:
+        tree = parse_block(source)
+    except SyntaxError as error:
+        walk.line += (error.lineno or 1) if first_line else 0
+        walk.refuse("syntax", f"This is not valid Python: {error.msg}.", "Correct the line.")
+        return SCALAR
+    return run_tree(walk, tree, first_line)
+
+
+def _python(walk: Walk, magic: Magic) -> Value:
+    if magic.body is None:
+        return _run_python(walk, _OPTIONS.sub("", magic.line, count=1), None)
+    _run_python(walk, magic.body, walk.line + 1)
+    outputs = [word for word in magic.line.split() if word.isidentifier()]
+    if magic.name == "capture" and outputs:
+        walk.bind(outputs[0], (Thing("array"),))
+    return SCALAR
+
+
+def _timeit(walk: Walk, magic: Magic) -> Value:
+    """The timed code runs inside a function, so what it binds is lost."""
+    source = f"{_OPTIONS.sub('', magic.line, count=1)}\n{magic.body or ''}"
+    local: set[str] = set()
+    with suppress(SyntaxError):
+        local = bound_names(parse_block(source).body)
+    with walk.within(Scope("function", walk.scope, frozenset(local))):
+        _run_python(walk, source, walk.line)
+    if saved := re.search(r"(?:^|\s)-v\s*(\w+)", magic.line):
+        walk.bind(saved[1], SCALAR)
+    return SCALAR
+
+
+def _named_paths(walk: Walk, text: str) -> Value:
+    lines = spellings(expand(walk, text))
+    named = (word for line in lines for word in _SHELL_WORD.findall(line))
+    return from_spellings(word for word in named if not word.startswith("-"))
+
+
+def _write(walk: Walk, magic: Magic) -> Value:
+    appends = bool({"-a", "--append"} & set(magic.line.split()))
+    line = re.sub(r"(^|\s)(-a|--append)(?=\s|$)", "", magic.line).strip().strip("'\"")
+    target = expand(walk, line)
+    walk.use_file(target, "append" if appends else "write")
+    if (path := only_text(target)) and not appends:
+        walk.write_source(normalise(walk.directory, path), magic.body or "")
+    return SCALAR
+
+
+def _shell(walk: Walk, magic: Magic) -> Value:
+    walk.step.affect_outside("runs a shell command")
+    walk.step.reads_outside = True
+    line = magic.line
+    for name in re.findall(r"--(?:out|err|proc)[ =](\w+)", line) if magic.body else ():
+        walk.bind(name, SCALAR)
+    targets = set(re.findall(r"(?:>|\s-[oO]\s)\s*([^\s;|&<>]+)", f"{line}\n{magic.body or ''}"))
+    script = from_spellings(_SHELL_WORD.findall(magic.body or ""))
+    for word in (*_named_paths(walk, line), *script):
+        text = word.text or ""
+        if re.search(r"\w[./]|[./]\w", text) and not text.startswith(("/", "-")):
+            walk.use_file((word,), "write" if text in targets else "mention")
+        elif text.isidentifier() and (walk.folder / text).exists():
+            walk.use_file((word,), "mention")
+    return SCALAR
+
+
+def _look(walk: Walk, magic: Magic) -> Value:
+    paths = _named_paths(walk, magic.line) or literal("*")
+    walk.use_file(paths, "probe" if magic.name in ("ls", "ll") else "read")
+    return SCALAR
+
+
+def _run(walk: Walk, magic: Magic) -> Value:
+    paths = spellings(_named_paths(walk, magic.line))
+    script = next((path for path in paths if "." in path), paths[0] + ".py")
+    if shares_globals := "-i" in magic.line.split():
+        look_at_globals(walk)
+    bind_anything(walk)
+    walk.set_state("whatever its script sets")
+    walk.use_file(literal(script), "read")
+    walk.run_script(normalise(walk.directory, script), shares_globals)
+    return SCALAR
+
+
+def _chdir(walk: Walk, magic: Magic) -> Value:
+    change_directory(walk, _named_paths(walk, magic.line) or SCALAR)
+    return SCALAR
+
+
+def _env(walk: Walk, magic: Magic) -> Value:
+    expand(walk, magic.line)
+    if "=" in magic.line or len(magic.line.split()) > 1:
+        walk.set_state("the environment")
+    return SCALAR
+
+
+def _everything(walk: Walk, magic: Magic) -> Value:
+    walk.namespace.take_everything(walk.step)
+    return SCALAR
+
+
+def _reset(walk: Walk, magic: Magic) -> Value:
+    look_at_globals(walk)
+    bind_anything(walk)
+    for name in list(walk.namespace.bindings):
+        walk.bind(name, (), certain=False)
+    return SCALAR
+
+
+def _delete(walk: Walk, magic: Magic) -> Value:
+    for name in magic.line.split()[-1:]:
+        walk.read(name)
+        walk.bind(name, ())
+    return SCALAR
+
+
+def _store(walk: Walk, magic: Magic) -> Value:
+    names = [word for word in magic.line.split() if word.isidentifier()]
+    walk.step.affect_outside("uses %store")
+    if "-r" not in magic.line.split():
+        read_words(walk, set(names))
+    elif not names:
+        bind_anything(walk)
+    else:
+        for name in names:
+            walk.bind(name, (Thing("unknown"),), certain=False)
+    return SCALAR
+
+
+def _sql(walk: Walk, magic: Magic) -> Value:
+    text = f"{magic.line} {magic.body or ''}"
+    walk.step.affect_outside("runs SQL")
+    walk.step.reads_outside = True
+    read_words(walk, words(text))
+    if "://" in magic.line or (magic.line.strip().isidentifier() and magic.body is None):
+        walk.repeat_later(f"%sql {magic.line.split()[0]}")  # it names the connection to use
+    if target := re.search(r"(\w+)\s*=?\s*<<", text):
+        walk.bind(target[1], (Thing("frame"),))
+    return (Thing("frame"),)
+
+
+def _backend(walk: Walk, magic: Magic) -> Value:
+    return choose_backend(walk, Arguments([literal(magic.line.strip() or "inline")]), magic.name)
+
+
+def _pylab(walk: Walk, magic: Magic) -> Value:
+    modules = {"np": "numpy", "plt": "matplotlib.pyplot", "mlab": "matplotlib.mlab"}
+    for name in ("numpy", "matplotlib", "pylab", *modules):
+        walk.bind(name, walk.import_module(modules.get(name, name)))
+    walk.star_modules.append("pylab")
+    bind_anything(walk)
+    return _backend(walk, magic)
+
+
+def _unknown(walk: Walk, magic: Magic) -> None:
+    """An extension's magic may do anything with the words that it is given."""
+    expand(walk, magic.line)
+    read_words(walk, words(f"{magic.line} {magic.body or ''}"))
+    bind_anything(walk)
+    walk.step.affect_outside(f"runs %{magic.name}")
+
+
+_HANDLERS: dict[str, Callable[[Walk, Magic], Value]] = {
+    "backend": _backend,
+    "chdir": _chdir,
+    "delete": _delete,
+    "env": _env,
+    "everything": _everything,
+    "look": _look,
+    "pylab": _pylab,
+    "python": _python,
+    "reset": _reset,
+    "run": _run,
+    "shell": _shell,
+    "sql": _sql,
+    "store": _store,
+    "timeit": _timeit,
+    "write": _write,
+}

@@ -1,0 +1,76 @@
+"""Explain the names that a step reads but nothing above it gives."""
+
+from collections.abc import Iterator
+
+from ..errors import did_you_mean
+from ..model import Block, Problem
+from .reader import Reader
+from .steps import Step
+from .walk import Unknown
+
+
+def name_problems(reader: Reader) -> Iterator[Problem]:
+    binders: dict[str, list[Step]] = {}
+    for step in reader.steps:
+        for name in step.binds:
+            binders.setdefault(name, []).append(step)
+    skipped: dict[str, list[tuple[int, Block]]] = {}
+    for position, block, names in reader.skipped:
+        for name in names:
+            skipped.setdefault(name, []).append((position, block))
+
+    reported: set[str] = set()
+    for unknown in sorted(reader.walk.unknown, key=lambda unknown: not unknown.sure):
+        name, step = unknown.name, unknown.step
+        # An earlier round of the loop may have bound it.
+        if name in reported or (unknown.in_loop and not unknown.sure and name in step.binds):
+            continue
+        reported.add(name)
+        above = [block for position, block in skipped.get(name, ()) if position <= step.index]
+        nearest = list(binders) if len(reported) <= _MOST_SUGGESTIONS else []
+        code, cause, fix = _explain(unknown, binders.get(name, []), above, nearest)
+        is_error = unknown.sure or code == "skipped-cell"
+        task = step.task and step.task.id
+        yield Problem(code, cause, fix, *unknown.place, task, "error" if is_error else "note")
+    yield from _overridden_in_skipped(reader, skipped, reported)
+
+
+_MOST_SUGGESTIONS = 50  # each one searches every name
+
+
+def _explain(
+    unknown: Unknown, binders: list[Step], skipped: list[Block], names: list[str]
+) -> tuple[str, str, str]:
+    name = unknown.name
+    if skipped:
+        cause = f"{name} comes from cell {skipped[-1].cell.number}, which the pipeline skips."
+        return "skipped-cell", cause, f"Define {name} in a cell that is not skipped."
+    if binders and binders[0].index < unknown.step.index:
+        return "deleted-name", f"{name} has been deleted by then.", "Move the `del` further down."
+    if binders:
+        later = binders[0]
+        where = f"task {later.task.id}" if later.task else f"cell {later.blocks[0].cell.number}"
+        cause = f"{name} is defined only further down, in {where}."
+        return "defined-below", cause, f"Move the definition of {name} above this line."
+    fix = did_you_mean(name, names) or f"Define or import {name} above this line."
+    return "undefined-name", f"{name} is not defined anywhere in the notebook.", fix
+
+
+def _overridden_in_skipped(
+    reader: Reader, skipped: dict[str, list[tuple[int, Block]]], reported: set[str]
+) -> Iterator[Problem]:
+    """A skipped cell that rebinds a name makes the open notebook differ from the pipeline."""
+    last_bound: dict[str, int] = {}
+    for step in reader.steps:
+        for name in sorted((step.takes & skipped.keys()) - reported):
+            for position, block in skipped[name]:
+                if last_bound.get(name, -1) < position <= step.index and name not in reported:
+                    reported.add(name)
+                    yield Problem(
+                        "skipped-rebinding",
+                        f"This skipped cell sets {name}. The pipeline uses its earlier value.",
+                        "Use another name here, if the pipeline should match the notebook.",
+                        block.cell,
+                        severity="note",
+                    )
+        last_bound.update(dict.fromkeys(step.binds, step.index))

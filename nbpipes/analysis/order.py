@@ -1,0 +1,140 @@
+"""Turn what each step must follow into the fewest edges that keep that order."""
+
+from dataclasses import dataclass, field
+
+from ..errors import did_you_mean
+from ..model import Edge, EdgeKind, Problem, Task
+from .steps import Reason, Step, members
+
+_STRONGEST_FIRST: tuple[EdgeKind, ...] = ("known", "after", "cautious")
+
+
+@dataclass
+class Order:
+    edges: dict[int, list[Edge]] = field(default_factory=dict)  # by downstream step
+    replays: dict[int, int] = field(default_factory=dict)  # the replayed steps that each needs
+    problems: list[Problem] = field(default_factory=list)
+
+
+def order_steps(steps: list[Step]) -> Order:
+    order = Order()
+    tasks = sum(step.bit for step in steps if step.task)
+    _add_after(steps, order.problems)
+    _add_state_and_stops(steps)
+    _inherit_from_replays(steps, order)
+    _add_cautious(steps)
+    ancestors: dict[int, int] = {}
+    for step in steps:
+        if step.task:
+            wanted = 0
+            for followed in step.needs.values():
+                wanted |= followed & tasks
+            reached = 0
+            edges = []
+            while missing := wanted & ~reached:
+                upstream = steps[missing.bit_length() - 1]
+                reached |= upstream.bit | ancestors[upstream.index]
+                edges.append(_edge(upstream, step))
+            ancestors[step.index] = reached
+            order.edges[step.index] = edges[::-1]
+    return order
+
+
+def _edge(upstream: Step, step: Step) -> Edge:
+    assert upstream.task and step.task
+    up, down = upstream.task.id, step.task.id
+    reasons = [reason for reason, followed in step.needs.items() if followed & upstream.bit]
+    reasons.sort(key=lambda reason: (_STRONGEST_FIRST.index(reason.kind), not reason.is_variable))
+    variables = sorted({reason.subject for reason in reasons if reason.is_variable})
+    texts = {
+        reason.text.format(
+            up=up,
+            down=down,
+            subject=reason.subject,
+            effect=upstream.outside_effect,
+            state=" and ".join(upstream.state),
+        ): None
+        for reason in reasons
+        if not (variables and reason.text.endswith("the same object"))
+    }
+    return Edge(up, down, reasons[0].kind, tuple(texts), tuple(variables))
+
+
+def _add_state_and_stops(steps: list[Step]) -> None:
+    setters = stoppers = 0
+    for step in steps:
+        step.follow(setters, Reason("{up} sets {state}, which may affect {down}"))
+        step.follow(stoppers, Reason("{up} may stop the run"))
+        # A setup cell that binds nothing is there for its effect.
+        if step.state or (step.role == "replay" and not step.binds):
+            setters |= step.bit
+        if step.can_stop:
+            stoppers |= step.bit
+
+
+def _inherit_from_replays(steps: list[Step], order: Order) -> None:
+    """A step that replays a cell needs what that cell needs, and does what it does."""
+    replayed = sum(step.bit for step in steps if step.role == "replay")
+    for step in steps:
+        needed = 0
+        for followed in step.needs.values():
+            needed |= followed & replayed
+        for index in members(needed):
+            replay = steps[index]
+            needed |= order.replays[index]
+            for reason, followed in replay.needs.items():
+                step.follow(followed, reason)
+            step.touches_outside |= replay.touches_outside
+            step.reads_outside |= replay.reads_outside
+        order.replays[step.index] = needed
+
+
+def _add_cautious(steps: list[Step]) -> None:
+    effects = 0
+    for step in steps:
+        if step.task and not step.task.options.independent:
+            if step.outside_effect:
+                text = "{down} {subject}, so it waits for every task above"
+                step.follow(step.bit - 1, Reason(text, step.outside_effect, "cautious"))
+            if step.touches_outside:
+                text = "{up} {effect}, and {down} may see the result"
+                step.follow(effects, Reason(text, kind="cautious"))
+        if step.outside_effect:
+            effects |= step.bit
+
+
+def _add_after(steps: list[Step], problems: list[Problem]) -> None:
+    named: dict[str, int] = {}
+    for step in steps:
+        for name in _names_for(step.task) if step.task else ():
+            named[name] = named.get(name, 0) | step.bit
+    for step in steps:
+        for name in step.task.options.after if step.task else ():
+            meant = named.get(name, 0)
+            above = meant & (step.bit - 1)
+            step.follow(above, Reason("{down} has --after {subject}", name, "after"))
+            if step.task and (not above or (meant > above and not meant & step.bit)):
+                problems.append(_after_problem(step.task, name, meant, step.bit, named))
+
+
+def _names_for(task: Task) -> set[str]:
+    """What `--after` may call it: its id, its name, or a group that it is in."""
+    parts = task.id.split(".")
+    return {task.name, *(".".join(parts[:length]) for length in range(1, len(parts) + 1))}
+
+
+def _after_problem(task: Task, name: str, meant: int, own: int, named: dict[str, int]) -> Problem:
+    if not meant:
+        code, cause = "unknown-after", f"--after names {name}, which is no task or group."
+        fix = did_you_mean(name, named) or "Name a task above this one."
+    elif meant & own:
+        code, cause = "cycle", f"--after {name} makes a cycle: the task would wait for itself."
+        fix = f"Remove {name} from --after."
+    else:
+        code = "after-below"
+        cause = (
+            f"--after names {name}, which stands further down. "
+            "Run All goes from top to bottom, so that order would make a cycle."
+        )
+        fix = f"Move {name} above {task.name}, or remove it from --after."
+    return Problem(code, cause, fix, task.cell, task=task.id)

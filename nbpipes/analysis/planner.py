@@ -1,0 +1,81 @@
+"""Put a Plan together from the steps."""
+
+from collections.abc import Iterator
+
+from ..model import Block, Pipeline, Plan, PlannedTask, Problem, Replay, Task
+from .copies import Copies
+from .files import order_by_files
+from .mistakes import name_problems
+from .order import Order, order_steps
+from .reader import Reader
+from .steps import members
+
+
+def plan_pipeline(pipeline: Pipeline) -> Plan:
+    """Never raises for a fault in the notebook: those are in `Plan.problems`."""
+    if any(isinstance(part, Task) and part.operator for part in pipeline.parts):
+        from .operators import resolve_operators  # it opens the catalogs, which takes time
+
+        pipeline = resolve_operators(pipeline)
+    reader = Reader(pipeline)
+    reader.read()
+    steps = reader.steps
+    order_by_files(steps)
+    order = order_steps(steps)
+    copies = Copies(pipeline.notebook.path.parent, pipeline.settings)
+    copies.add_included()
+    copies.add_modules(reader.walk.module_files)
+    copies.add_used(steps)
+    problems = [
+        *pipeline.problems,
+        *reader.walk.problems,
+        *name_problems(reader),
+        *order.problems,
+        *copies.problems,
+    ]
+    return Plan(
+        pipeline,
+        prelude=tuple(block for step in steps if step.role == "prelude" for block in step.blocks),
+        tasks=tuple(_planned_tasks(reader, order)),
+        edges=tuple(edge for edges in order.edges.values() for edge in edges),
+        problems=tuple(sorted(dict.fromkeys(problems), key=_position)),
+        modules=tuple(sorted(reader.walk.modules)),
+        files=dict(sorted(copies.files.items())),
+        folders=tuple(sorted(copies.folders)),
+    )
+
+
+def _position(problem: Problem) -> tuple[int, int]:
+    return problem.cell.number if problem.cell else 0, problem.line or 0
+
+
+def _planned_tasks(reader: Reader, order: Order) -> Iterator[PlannedTask]:
+    replays: dict[int, Replay] = {}
+    settings: dict[str, Block] = {}  # by source; a repeated one counts at its last place
+    position = 0
+    for step in reader.steps:
+        if step.role == "replay":
+            takes = tuple(sorted(step.takes | step.may_take))
+            replays[step.index] = Replay(step.blocks[0], position, takes)
+        if step.task is None:
+            continue
+        position += 1
+        cell = step.task.cell
+        submodules = (Block(cell, f"__import__({name!r})", 0) for name in step.submodules)
+        yield PlannedTask(
+            step.task,
+            upstream=tuple(edge.upstream for edge in order.edges[step.index]),
+            takes=tuple(sorted(step.takes)),
+            may_take=tuple(sorted(step.may_take - step.takes)),
+            binds=tuple(sorted(step.binds)),
+            changes=tuple(sorted(step.changes)),
+            gives=tuple(sorted(reader.walk.namespace.gives(step))),
+            replays=tuple(replays[index] for index in sorted(members(order.replays[step.index]))),
+            settings=(*settings.values(), *submodules),
+            reads_outside=step.reads_outside,
+            writes_outside=step.outside_effect is not None,
+            can_stop=step.can_stop,
+        )
+        for block in step.settings:
+            settings.pop(block.source, None)
+            settings[block.source] = block

@@ -1,0 +1,232 @@
+"""Walk a pipeline's parts in notebook order, and make a step of each."""
+
+import ast
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import groupby, takewhile
+
+from ..model import Block, Pipeline, Task
+from ..reading.python import find_automagic, parse_block
+from .effects import mention_paths
+from .functions import call_hook
+from .history import output_names, record_output
+from .imports import Interpreter
+from .steps import EVERYTHING, Step
+from .syntax import bound_names
+from .text import words
+from .things import SCALAR, Arguments, Slot, Thing, container, hold, union
+from .uses import hand_over, iterate
+
+_RECURSION_LIMIT = 30_000  # a long chain of `+` or of method calls is a deep tree
+
+
+class Reader:
+    def __init__(self, pipeline: Pipeline) -> None:
+        self.pipeline = pipeline
+        self.walk = Interpreter(pipeline.notebook.path.parent)
+        self.steps: list[Step] = []
+        self.skipped: list[tuple[int, Block, set[str]]] = []  # steps above, the cell, its names
+        self._names = {part.name for part in pipeline.parts if isinstance(part, Task)}
+        self._has_tasks = bool(self._names)
+        self._parameters = {parameter.name for parameter in pipeline.parameters}
+        sources = (cell.source for cell in pipeline.notebook.cells if cell.kind == "code")
+        self._history = output_names("\n".join(sources))
+
+    def read(self) -> None:
+        parts = self.pipeline.parts
+        top = [*takewhile(lambda part: isinstance(part, Block), parts)]
+        with _deep_recursion():
+            self._read_top([part for part in top if isinstance(part, Block)])
+            for part in parts[len(top) :]:
+                if isinstance(part, Task):
+                    self._read_task(part)
+                elif part.role == "skip":
+                    self._skip(part)
+                elif part.role == "setup" or self._is_all_literal(part):
+                    self._run(Step(len(self.steps), "replay", (part,)))
+                else:
+                    name = self._free_name("parameters")
+                    self._read_task(Task(name, "cell", part.cell, (part,)))
+
+    def _read_top(self, blocks: list[Block]) -> None:
+        for block in blocks:
+            if block.role == "skip":
+                self._skip(block)
+        kept = (block for block in blocks if block.role != "skip")
+        may_lead = True
+        replayed: set[str] = set()
+        for is_setup, group in groupby(kept, lambda block: block.role == "setup"):
+            if is_setup:
+                for block in group:
+                    step = self._run(Step(len(self.steps), "replay", (block,)))
+                    replayed |= step.takes | step.may_take | step.binds
+                continue
+            step = self._run(Step(len(self.steps), "top", tuple(group)))
+            # The prelude runs before every replay, so it must have nothing to do with those above.
+            is_tangled = replayed & (step.binds | step.takes | step.may_take)
+            may_lead &= self._has_tasks and not (step.computes or is_tangled)
+            if may_lead:
+                step.role = "prelude"
+            else:
+                step.task = Task(self._free_name("setup"), "cell", step.blocks[0].cell, step.blocks)
+
+    def _free_name(self, stem: str) -> str:
+        numbered = (f"{stem}_{number}" for number in range(2, len(self._names) + 3))
+        name = next(name for name in (stem, *numbered) if name not in self._names)
+        self._names.add(name)
+        return name
+
+    def _is_all_literal(self, block: Block) -> bool:
+        count = sum(parameter.block == block for parameter in self.pipeline.parameters)
+        with suppress(SyntaxError):
+            return len(parse_block(block.source).body) == count
+        return False
+
+    def _skip(self, block: Block) -> None:
+        with suppress(SyntaxError):
+            self.skipped.append(
+                (len(self.steps), block, bound_names(parse_block(block.source).body))
+            )
+
+    def _read_task(self, task: Task) -> None:
+        self._run(Step(len(self.steps), "task", task.blocks, task))
+
+    def _run(self, step: Step) -> Step:
+        walk = self.walk
+        self.steps.append(step)
+        walk.begin(step)
+        if step.task:
+            self._run_task(step.task)
+        else:
+            self._run_blocks(step.blocks)
+        walk.namespace.commit(step, walk.notebook.slots, walk.surely_changed)
+        if step.task and step.task.options.map:
+            self._check_map(step, step.task)
+        return step
+
+    def _run_task(self, task: Task) -> None:
+        walk, options = self.walk, task.options
+        self._point_at(task)
+        if options.when:
+            self._option(options.when, "--when")
+            walk.either(partial(self._run_items, task), lambda: None)
+        else:
+            self._run_items(task)
+        self._point_at(task)
+        for name in options.changes:
+            walk.change(walk.read(name))
+            walk.step.changes.add(name)
+
+    def _run_items(self, task: Task) -> None:
+        walk = self.walk
+        if task.options.map:
+            item, items = task.options.map
+            walk.bind(item, iterate(walk, self._option(items, "--map")))
+            walk.surely_changed.clear()
+        self._run_blocks(task.blocks)
+        if task.operator:
+            self._run_operator(task)
+        if task.options.map:
+            slots = walk.notebook.slots
+            for name, slot in slots.items():
+                slots[name] = Slot(union(container("list", slot.value), slot.value), slot.certain)
+
+    def _run_operator(self, task: Task) -> None:
+        walk = self.walk
+        assert task.operator
+        self._point_at(task)
+        walk.step.affect_outside(f"runs {task.operator.name}")
+        walk.step.reads_outside = True
+        for argument in task.operator.arguments:
+            with suppress(SyntaxError), walk.inside("text"):
+                value = walk.evaluate(ast.parse(f"({argument.source}\n)", mode="eval").body)
+                self._point_at(task)
+                mention_paths(walk, Arguments([value]))
+                hand_over(walk, Arguments([value]))
+        if task.options.result:
+            walk.bind(task.options.result, (Thing("unknown"),))
+
+    def _point_at(self, task: Task) -> None:
+        self.walk.block = Block(task.cell, "", task.blocks[0].count if task.blocks else 0)
+        self.walk.line = 1
+
+    def _option(self, source: str, option: str) -> tuple[Thing, ...]:
+        try:
+            return self.walk.evaluate(ast.parse(source.strip(), mode="eval").body)
+        except SyntaxError as error:
+            cause = f"{option} {source} is not a Python expression: {error.msg}."
+            self.walk.refuse("syntax", cause, "Correct it, and put it in quotes if it has spaces.")
+            return SCALAR
+
+    def _run_blocks(self, blocks: tuple[Block, ...]) -> None:
+        for block in blocks:
+            self.walk.block = block
+            if tree := self._parse(block):
+                self._run_block(block, tree)
+
+    def _parse(self, block: Block) -> ast.Module | None:
+        walk = self.walk
+        automagic = find_automagic(block.source)
+        try:
+            if automagic and not walk.is_bound(automagic[0]):
+                return parse_block(automagic[1])
+            return parse_block(block.source)
+        except SyntaxError as error:
+            walk.line = error.lineno or 1
+            walk.refuse("syntax", f"Syntax error: {error.msg}.", "Correct the line.")
+            walk.step.binds.add(EVERYTHING)  # so that its names are not reported as well
+            walk.step.computes = True
+            return None
+
+    def _run_block(self, block: Block, tree: ast.Module) -> None:
+        walk = self.walk
+        if "import " in block.source and "def " in block.source:
+            walk.note_imports(tree)
+        for statement in tree.body:
+            if statement is tree.body[-1] and isinstance(statement, ast.Expr):
+                walk.enter(statement)
+                value = walk.evaluate(statement.value)
+                # What a cell shows belongs in one task's output, not in every task's.
+                walk.step.computes |= not isinstance(statement.value, ast.Call)
+                record_output(walk, block, statement, value, self._history)
+                for thing in value:
+                    call_hook(walk, thing, "__repr__", Arguments())
+            else:
+                walk.execute([statement])
+            if block.role == "params":
+                self._allow_overrides(statement)
+
+    def _allow_overrides(self, statement: ast.stmt) -> None:
+        """A run may give a parameter any value, so its default is only one of them."""
+        for name in sorted(bound_names([statement]) & self._parameters):
+            default = self.walk.read(name)
+            for thing in default:
+                if thing.items:
+                    thing.fields.clear()
+                    hold(thing, SCALAR)
+            self.walk.bind(name, union(default, SCALAR))
+
+    def _check_map(self, step: Step, task: Task) -> None:
+        assert task.options.map
+        item = task.options.map[0]
+        self._point_at(task)
+        for name in sorted((step.surely_changes | (step.takes & step.binds)) - {item}):
+            if name in step.binds or name not in words(task.options.map[1]):
+                self.walk.refuse(
+                    "map-changes-shared",
+                    f"The body of --map changes {name}, which all of its items share.",
+                    "Assign each item's result to a new name, and combine that list in a "
+                    "later task.",
+                )
+
+
+@contextmanager
+def _deep_recursion() -> Iterator[None]:
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)

@@ -1,0 +1,82 @@
+"""What one stretch of the notebook needs and does.
+
+A set of steps is an int with one bit for each, which keeps large notebooks cheap.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from ..model import Block, Cell, EdgeKind, Task
+
+EVERYTHING = "*"  # in place of a name: any name at all
+
+# "probe" looks without reading, "append" adds to what is there, and "mention" hands the
+# path to code that we know nothing of.
+FileMode = Literal["read", "probe", "write", "append", "mention"]
+
+
+class Reason(NamedTuple):
+    """Why a step follows others. `text` names the two tasks as {up} and {down}."""
+
+    text: str
+    subject: str = ""  # fills {subject}; users' text never goes into `text` itself
+    kind: EdgeKind = "known"
+    is_variable: bool = False
+
+
+class Place(NamedTuple):
+    cell: Cell
+    line: int
+
+
+class FileUse(NamedTuple):
+    path: str  # normalised, from the notebook's folder; `*` stands for any text
+    mode: FileMode
+    place: Place
+    sure: bool  # the expression can mean no other path
+
+
+@dataclass(eq=False)
+class Step:
+    """A task, a run of the cells above the first task, or a cell that tasks replay."""
+
+    index: int
+    role: Literal["task", "top", "prelude", "replay"]
+    blocks: tuple[Block, ...]
+    task: Task | None = None
+    needs: dict[Reason, int] = field(default_factory=dict)
+    takes: set[str] = field(default_factory=set)
+    may_take: set[str] = field(default_factory=set)
+    binds: set[str] = field(default_factory=set)
+    changes: set[str] = field(default_factory=set)
+    surely_changes: set[str] = field(default_factory=set)
+    files: list[FileUse] = field(default_factory=list)
+    state: dict[str, None] = field(default_factory=dict)  # process state that it sets
+    settings: list[Block] = field(default_factory=list)  # for later tasks to run again
+    submodules: dict[str, None] = field(default_factory=dict)  # reached as attributes
+    outside_effect: str | None = None  # the first one, in words
+    touches_outside: bool = False
+    reads_outside: bool = False
+    can_stop: bool = False
+    computes: bool = False  # it does more than define things and set options
+
+    @property
+    def bit(self) -> int:
+        return 1 << self.index
+
+    def follow(self, steps: int, reason: Reason) -> None:
+        if steps := steps & (self.bit - 1):
+            self.needs[reason] = self.needs.get(reason, 0) | steps
+
+    def affect_outside(self, how: str) -> None:
+        self.outside_effect = self.outside_effect or how
+        self.touches_outside = self.computes = True
+
+
+def members(steps: int) -> Iterator[int]:
+    """The indexes in a set of steps, last first."""
+    while steps:
+        index = steps.bit_length() - 1
+        steps ^= 1 << index
+        yield index

@@ -1,0 +1,78 @@
+"""Follow strings through the notebook: the paths they spell and the names they hide."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Sequence
+from itertools import product
+from math import prod
+
+from .things import GAP, IMMUTABLE, Value, constant, union
+
+MOST_SPELLINGS = 64
+LONGEST_TEXT = 4000
+
+_NAME = re.compile(r"(?<![\w.])[^\W\d]\w*")
+_QUERY_NAME = re.compile(r"(?<![\w.])@([^\W\d]\w*)")
+_BRACES = re.compile(r"\{([^{}]*)\}")
+_PERCENT = re.compile(r"%(?:\((\w+)\))?[-+ #0-9.]*[a-zA-Z]")
+_PATH = re.compile(r"[^\n<>|\"]{0,250}(\.[A-Za-z]\w{0,9}|\w/[\w\0.-]*)")
+
+
+def names_in_text(text: str) -> set[str]:
+    """The variables that a pandas query or a model formula with this text may reach."""
+    if "~" in text and len(text) < LONGEST_TEXT:
+        return words(text)
+    return set(_QUERY_NAME.findall(text)) if "@" in text else set()
+
+
+def words(text: str) -> set[str]:
+    return set(_NAME.findall(text))
+
+
+def looks_like_path(text: str) -> bool:
+    return _PATH.fullmatch(text) is not None
+
+
+def spellings(value: Value) -> list[str]:
+    """Each text that the value may print as."""
+    texts = (thing.text if thing.kind in IMMUTABLE else None for thing in value)
+    return list(dict.fromkeys(GAP if text is None else text for text in texts)) or [GAP]
+
+
+def from_spellings(texts: Iterable[str], kind: str = "text") -> Value:
+    return union(constant(kind, text if len(text) < LONGEST_TEXT else GAP) for text in texts)
+
+
+def concatenate(parts: Sequence[Value]) -> Value:
+    return from_spellings("".join(texts) for texts in _combinations(parts))
+
+
+def join_paths(parts: Sequence[Value], kind: str) -> Value:
+    """As `os.path.join`: an absolute part starts afresh."""
+    return from_spellings((posixpath.join(*texts) for texts in _combinations(parts)), kind)
+
+
+def _combinations(parts: Sequence[Value]) -> Iterable[tuple[str, ...]]:
+    choices = [spellings(part) for part in parts]
+    if prod(map(len, choices)) > MOST_SPELLINGS:
+        choices = [texts if len(texts) == 1 else [GAP] for texts in choices]
+    return product(*choices)
+
+
+def fill(template: Value, fields: dict[str, Value], percent: bool = False) -> Value:
+    """As `str.format` or `%`. Positional fields have their numbers as keys."""
+    filled = []
+    for text in spellings(template):
+        parts: list[Value] = []
+        position = 0
+        for number, piece in enumerate((_PERCENT if percent else _BRACES).split(text)):
+            if number % 2 == 0:
+                parts.append(from_spellings([piece]))
+                continue
+            key, _, layout = (piece or "").partition(":")
+            if not key:
+                key, position = str(position), position + 1
+            padded = layout or (percent and re.search(r"%[-+ #0-9.]", text))
+            parts.append(() if padded else fields.get(key, ()))
+        filled.append(concatenate(parts))
+    return union(*filled)

@@ -1,0 +1,198 @@
+"""What the analysis knows of a value: the objects that it may be, and how they hang together."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import chain
+from typing import Literal, NamedTuple
+
+GAP = "\0"  # in a text: a stretch that only the run knows
+
+IMMUTABLE = frozenset({"scalar", "text", "literal", "path"})
+CONTAINERS = frozenset({"list", "tuple", "dict"})  # sets and deques count as lists
+DATA = frozenset({"frame", "array"})
+USED_UP = frozenset({"iterator", "file", "rng", "cursor"})  # reading one changes it
+
+
+@dataclass(eq=False, slots=True)
+class Thing:
+    """One object of the running notebook, or all the objects that one expression makes.
+
+    A view or an attribute of a library's object is the same Thing as the whole.
+    """
+
+    kind: str
+    text: str | None = None  # a string's content, a file's path or a library's dotted name
+    items: dict[Thing, None] = field(default_factory=dict)  # what it holds, as an ordered set
+    fields: dict[str, Value] = field(default_factory=dict)  # the items with a known key
+    watchers: dict[Thing, None] = field(default_factory=dict)  # what changes when it does
+    late: set[str] = field(default_factory=set)  # globals that the code in it reads when run
+    changed_by: int = 0  # a set of steps
+    draws: bool = False  # fitting it draws from the global random state
+    classes: Value = ()  # an instance's classes, or a class's bases
+    code: Code | None = None
+    given: Arguments | None = None  # what a bound method or a partial passes first
+    scope: Scope | None = None  # a local module's globals
+
+
+Value = tuple[Thing, ...]  # any one of these
+
+
+class Slot(NamedTuple):
+    value: Value  # empty once deleted
+    certain: bool  # bound on every path
+
+
+@dataclass(eq=False)
+class Scope:
+    kind: Literal["notebook", "module", "function", "class", "comprehension"]
+    parent: Scope | None = None
+    local: frozenset[str] = frozenset()
+    declared_global: frozenset[str] = frozenset()
+    slots: dict[str, Slot] = field(default_factory=dict)
+    cell: Thing | None = None  # stands for its variables, once they outlive the call
+    returned: list[Value] = field(default_factory=list)
+    yielded: list[Value] = field(default_factory=list)
+    owner: Value = ()  # the class whose method runs here
+    package: str = ""  # where a module's relative imports start
+
+    @property
+    def top(self) -> Scope:
+        return self.parent.top if self.parent else self
+
+
+@dataclass(eq=False)
+class Code:
+    """A function or a generator expression, with the scope that it was made in."""
+
+    node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda | ast.GeneratorExp
+    scope: Scope
+    step: int
+    defaults: dict[str, Value] = field(default_factory=dict)
+    decorators: frozenset[str] = frozenset()
+    owner: Value = ()
+    remembers: bool = False  # it keeps a cache, so a call changes it
+
+
+@dataclass
+class Arguments:
+    positional: list[Value] = field(default_factory=list)
+    keywords: dict[str, Value] = field(default_factory=dict)
+    rest: Value = ()  # from `*` and `**`: these may fill any parameter
+
+    def pick(self, places: str) -> Value:
+        """The argument at any of these positions or keywords, written as in `0|path`."""
+        for place in places.split("|"):
+            if place.isdigit() and int(place) < len(self.positional):
+                return self.positional[int(place)]
+            if place in self.keywords:
+                return self.keywords[place]
+        return ()
+
+    def after(self, first: Arguments) -> Arguments:
+        return Arguments(
+            first.positional + self.positional,
+            first.keywords | self.keywords,
+            union(first.rest, self.rest),
+        )
+
+    @property
+    def everything(self) -> Value:
+        return union(*self.positional, *self.keywords.values(), self.rest)
+
+
+SCALAR: Value = (Thing("scalar"),)
+
+
+def union(*values: Iterable[Thing]) -> Value:
+    return tuple(dict.fromkeys(chain(*values)))
+
+
+@lru_cache(maxsize=4096)
+def constant(kind: str, text: str) -> Thing:
+    return Thing(kind, text)
+
+
+def literal(value: object) -> Value:
+    if isinstance(value, str):
+        return (constant("text", value),)
+    if value is None or (isinstance(value, int) and abs(value) < 10**9):
+        return (constant("literal", str(value)),)
+    return SCALAR
+
+
+def only_text(value: Value) -> str | None:
+    """The value as text, if it can be nothing else."""
+    if len(value) == 1 and value[0].kind in IMMUTABLE and GAP not in (value[0].text or GAP):
+        return value[0].text
+    return None
+
+
+def watch(watcher: Thing, value: Iterable[Thing]) -> None:
+    """From now on a change to `value` shows in `watcher`, but not the other way round."""
+    for thing in value:
+        if thing.kind not in IMMUTABLE and thing is not watcher:
+            thing.watchers[watcher] = None
+            add_late(watcher, thing.late)
+
+
+def hold(holder: Thing, value: Value, key: str | None = None) -> None:
+    """Put `value` where it can be taken out of `holder` again."""
+    if holder.kind in IMMUTABLE:
+        return
+    holder.items.update(dict.fromkeys(value))
+    if key is not None:
+        holder.fields[key] = union(holder.fields.get(key, ()), value)
+    watch(holder, value)
+
+
+def add_late(thing: Thing, names: set[str]) -> None:
+    pending = [thing]
+    while names and pending:
+        thing = pending.pop()
+        if not names <= thing.late:
+            thing.late |= names
+            pending.extend(thing.watchers)
+
+
+def container(kind: str, *values: Value) -> Value:
+    made = Thing(kind)
+    for value in values:
+        hold(made, value)
+    return (made,)
+
+
+def record(kind: str, fields: Iterable[tuple[object, Value]]) -> Value:
+    made = Thing(kind)
+    for key, value in fields:
+        hold(made, value, str(key))
+    return (made,)
+
+
+def contents(value: Value) -> Value:
+    """What a subscript with an unknown key may give."""
+    found: list[Iterable[Thing]] = []
+    for thing in value:
+        if thing.kind in IMMUTABLE or thing.kind == "file":
+            found.append(SCALAR)
+        elif thing.kind in CONTAINERS or thing.kind == "iterator":
+            found.append(thing.items or SCALAR)
+        else:
+            found.append((thing,))
+    return union(*found)
+
+
+def unpacked(value: Value) -> Iterator[Thing]:
+    """The things in `value`, with builtin containers opened to any depth."""
+    seen = set(value)
+    pending = list(value)
+    while pending:
+        thing = pending.pop()
+        if thing.kind in CONTAINERS:
+            pending.extend(item for item in thing.items if item not in seen)
+            seen.update(thing.items)
+        else:
+            yield thing
