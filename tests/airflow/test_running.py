@@ -229,6 +229,10 @@ def test_an_operators_own_skip_still_travels_down(runs):
     assert set(runs["export_gave_up"].succeeded().states().values()) == {"skipped"}
 
 
+def test_one_item_can_stop_the_run(runs):
+    assert runs["export_item_stops"].succeeded().states()["fire"] == "skipped"
+
+
 def test_too_many_items_get_a_clear_error(runs):
     log = runs["export_limit"].wait().log("many_items")
     assert "Task many has 129 items, and this Airflow maps at most 128" in log

@@ -77,6 +77,10 @@ SCENARIOS = {
         "%%pipeline_operator quit BashOperator --independent\nbash_command = 'exit 99'",
         "%%pipeline_task after --after optional quit\nprint('must not run')",
     ],
+    "export_item_stops": [
+        "%%pipeline_task each --map n=[1]\nimport nbpipes\nnbpipes.stop('enough')",
+        "%%pipeline_operator fire BashOperator\nbash_command = 'true'",
+    ],
     "export_limit": ["%%pipeline_task many --map n=range(129)\nprint(n)"],
     "export_calls": [
         "import nbpipes\n\n@nbpipes.task\ndef sizes():\n    return [1, 2]\n\n"

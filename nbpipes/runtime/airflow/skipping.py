@@ -14,6 +14,10 @@ def follow_other_skips(context: Context) -> None:
     settings = settings_of(export_folder(context["dag"]))
     conditional, others = set(settings.conditional), []
     for task in context["task"].upstream_task_ids:
+        # Airflow 3 lets no instance of a mapped task skip the tasks below.
+        instances = compat.pull(context, task, XCOM_KEY) if task in settings.counters else ()
+        if any(instance["stopped"] for instance in instances):
+            raise AirflowSkipException(f"Task {task} stopped the run.")
         decider = settings.counters.get(task, task)
         left = compat.pull(context, decider, XCOM_KEY) if task in conditional else None
         if not left or left["stopped"]:
