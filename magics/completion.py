@@ -25,14 +25,13 @@ Offer = tuple[Iterable[str], str]  # the words, and what kind of thing they are
 
 
 def register(shell: InteractiveShell) -> None:
-    @context_matcher(identifier=__name__)
     def matcher(context: CompletionContext) -> Any:
         words, kind = _offer(shell, context) or ((), "")
         found = _starting_with(context.token, words) or _holding(context.token, words, kind)
         completions = [SimpleCompletion(word, type=kind) for word in found]
         return {"completions": completions, "suppress": bool(found), "ordered": True}
 
-    shell.Completer.custom_matchers.append(matcher)
+    shell.Completer.custom_matchers.append(context_matcher(identifier=__name__)(matcher))
 
 
 def unregister(shell: InteractiveShell) -> None:

@@ -23,9 +23,7 @@ class ResolvedUse(OperatorUse):
 
     values: Mapping[str, ast.expr] = field(default_factory=dict, compare=False)
     included: Mapping[str, bytes] = field(default_factory=dict, compare=False)
-    copies: Copies | None = field(
-        default=None, compare=False
-    )  # of an operator that is not installed
+    copies: Copies | None = field(default=None, compare=False)  # if no worker can install it
 
     @property
     def computed(self) -> list[str]:

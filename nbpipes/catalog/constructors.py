@@ -26,7 +26,7 @@ def signature_parameters(
             parameter.arg,
             default is None,
             _annotation(parameter.annotation) or docs.types.get(parameter.arg),
-            default and _source(default),
+            _source(default) if default else None,
             docs.arguments.get(parameter.arg, ""),
         )
         for parameter, default in pairs
@@ -36,7 +36,7 @@ def signature_parameters(
 def _annotation(node: ast.expr | None) -> str | None:
     if isinstance(node, ast.Constant) and isinstance(node.value, str):
         return node.value
-    return node and _source(node)
+    return _source(node) if node else None
 
 
 def _source(node: ast.expr) -> str:
@@ -69,8 +69,8 @@ class Constructor:
     def __init__(self, cls: Class) -> None:
         functions = (f for f in cls.members.get("__init__", ()) if isinstance(f, ast.FunctionDef))
         self.function = next(functions, None)
-        own = read_docs(cls.node and ast.get_docstring(cls.node, clean=False))
-        inner = read_docs(self.function and ast.get_docstring(self.function, clean=False))
+        own = read_docs(ast.get_docstring(cls.node, clean=False) if cls.node else None)
+        inner = read_docs(ast.get_docstring(self.function, clean=False) if self.function else None)
         self.docs = Docs(own.description, inner.arguments | own.arguments, inner.types | own.types)
 
     @cached_property

@@ -152,7 +152,7 @@ def run_dates() -> dict[str, object]:
     if not compat.AIRFLOW_3:
         return {}
     import pendulum
-    from lazy_object_proxy import Proxy
+    from lazy_object_proxy import Proxy  # type: ignore[import-untyped, import-not-found, unused-ignore]
 
     def date(position: int, form: Callable[[Any], object] = lambda moment: moment) -> object:
         return form(pendulum.instance(compat.run_dates(get_current_context())[position]))
