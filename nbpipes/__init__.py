@@ -1,6 +1,9 @@
 """Turn a Jupyter notebook into an Airflow DAG that computes what Run All computes."""
 
+import os
+import sys
 from importlib import import_module
+from importlib.machinery import ModuleSpec, PathFinder
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -57,23 +60,22 @@ def __dir__() -> list[str]:
 
 def load_ipython_extension(shell: "InteractiveShell") -> None:
     """What `%load_ext nbpipes` calls."""
-    _import_magics().load_ipython_extension(shell)
+    import_module(".magics", __name__).load_ipython_extension(shell)
 
 
 def unload_ipython_extension(shell: "InteractiveShell") -> None:
-    _import_magics().unload_ipython_extension(shell)
+    import_module(".magics", __name__).unload_ipython_extension(shell)
 
 
-def _import_magics() -> Any:
-    import sys
-    from importlib.util import find_spec, module_from_spec, spec_from_file_location
-    from pathlib import Path
+class _MagicsInCheckout:
+    """Python started in a checkout's root finds this package there, with `magics/` beside it."""
 
-    name = f"{__name__}.magics"
-    if name not in sys.modules and find_spec(name) is None:
-        # Python started in a checkout's root finds this package there, with `magics/` beside it.
-        spec = spec_from_file_location(name, Path(__file__).parents[1] / "magics" / "__init__.py")
-        assert spec and spec.loader
-        sys.modules[name] = module_from_spec(spec)
-        spec.loader.exec_module(sys.modules[name])
-    return import_module(name)
+    @staticmethod
+    def find_spec(name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if name != f"{__name__}.magics":
+            return None
+        return PathFinder.find_spec(name, [os.path.dirname(__path__[0])])
+
+
+if not os.path.isdir(os.path.join(__path__[0], "magics")):
+    sys.meta_path.append(_MagicsInCheckout)

@@ -18,7 +18,7 @@ class CommandParser(argparse.ArgumentParser):
     def __init__(self, command: Command, *, as_magic: bool = False) -> None:
         super().__init__(
             prog=f"%{magic_name(command.name)}" if as_magic else f"nbpipes {command.name}",
-            description=f"{command.summary} {command.details}".strip().replace("%", "%%"),
+            description=f"{command.summary} {command.details}".strip(),
             allow_abbrev=False,
         )
         self._flags: list[str] = []
@@ -26,6 +26,8 @@ class CommandParser(argparse.ArgumentParser):
             self._add(_notebook_argument(optional=as_magic))
         for option in (*command.options, JSON):
             self._add(option)
+        # argparse would do this itself, and take the % of a magic's name for a placeholder.
+        self.usage = self.format_usage().removeprefix("usage: ").replace("%", "%%")
 
     def _add(self, option: Option) -> None:
         action = self.add_argument(

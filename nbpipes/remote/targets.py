@@ -29,7 +29,7 @@ class Target:
         return "git" if self.to.startswith("git+") else "store" if "://" in self.to else "folder"
 
 
-def find_target(to: str | None, folder: Path, **overrides: str | None) -> Target:
+def find_target(to: str | None, folder: Path, /, **overrides: str | None) -> Target:
     """The target that `--to` names or spells out. With no `--to`, the only one that has a name."""
     config = read_config(folder)
     if to is None and len(config.targets) == 1:

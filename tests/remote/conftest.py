@@ -1,0 +1,1 @@
+from support.faces import cli  # noqa: F401

@@ -1,0 +1,198 @@
+"""`deploy` to a folder, a real git repository and an S3 server."""
+
+import shutil
+import subprocess
+
+import fsspec
+import pytest
+from moto.server import ThreadedMotoServer
+from support.jupyter import write_notebook
+from support.programs import require
+
+from nbpipes.remote import Target, find_target
+
+FIRST = ["%%pipeline_task read\nrows = open('rows.csv').read()", "%%pipeline_task old\nprint(rows)"]
+SECOND = [FIRST[0], "%%pipeline_task new\nprint(rows)"]
+
+
+@pytest.fixture
+def notebook(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "rows.csv").write_bytes(b"a\r\n1\r\n")
+    return write_notebook(tmp_path / "sales.ipynb", FIRST)
+
+
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
+def exported(cli, notebook):
+    assert cli("export", notebook).status == 0
+    return contents(notebook.parent / "dags/sales")
+
+
+def git(*words):
+    identity = ("-c", "user.name=test", "-c", "user.email=test@example.com")
+    return subprocess.check_output([require("git"), *identity, *words], text=True).strip()
+
+
+@pytest.fixture
+def repository(tmp_path, monkeypatch):
+    """Bare and empty. The user has no git identity, and ignores data files."""
+    (tmp_path / "ignore").write_text("*.csv\n")
+    settings = (
+        f"[core]\nautocrlf = input\nexcludesFile = {tmp_path}/ignore\n[user]\nuseConfigOnly = true"
+    )
+    (tmp_path / "gitconfig").write_text(settings)
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
+    git("init", "-q", "--bare", "--initial-branch=main", tmp_path / "repo.git")
+    return tmp_path / "repo.git"
+
+
+def checked_out(repository, branch="main"):
+    folder = repository.with_name("clone")
+    shutil.rmtree(folder, ignore_errors=True)
+    git("clone", "-q", "--branch", branch, repository, folder)
+    return folder
+
+
+@pytest.fixture
+def s3(monkeypatch):
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.get_host_and_port()[1]}")
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "test")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "test")
+    monkeypatch.setenv("AWS_DEFAULT_REGION", "us-east-1")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    store = fsspec.filesystem("s3", skip_instance_cache=True, use_listings_cache=False)
+    store.mkdir("deploys")
+    yield store
+    store.rm("deploys", recursive=True)
+    server.stop()
+
+
+def test_a_named_folder_gets_the_export(cli, notebook, tmp_path, monkeypatch):
+    (tmp_path / "nbpipes.toml").write_text('[targets.dev]\nto = "airflow/dags"')
+    monkeypatch.chdir("/")
+    answers = [cli("deploy", notebook, *to, "--json").json for to in (["--to", "dev"], [])]
+    assert [answer["changed"] for answer in answers] == [True, False]
+    assert contents(tmp_path / "airflow/dags/sales") == exported(cli, notebook)
+
+
+def test_git_gets_one_commit_for_each_change(cli, notebook, repository):
+    deploy = (
+        "deploy",
+        notebook,
+        "--to",
+        f"git+{repository.as_uri()}",
+        "--folder",
+        "my dags",
+        "--json",
+    )
+    first, again = cli(*deploy).json, cli(*deploy).json
+    assert (first["changed"], again["changed"], again["commit"]) == (True, False, first["commit"])
+    write_notebook(notebook, SECOND)
+    assert cli(*deploy).json["changed"]
+    assert git("-C", repository, "rev-list", "--count", "main") == "2"
+    assert contents(checked_out(repository) / "my dags/sales") == exported(cli, notebook)
+
+
+def test_a_new_branch_starts_from_the_default_one(cli, notebook, repository):
+    assert cli("deploy", notebook, "--to", "git+repo.git").status == 0
+    assert cli("deploy", notebook, "--to", "git+repo.git", "--branch", "same").status == 0
+    assert (
+        cli("deploy", notebook, "--to", f"git+{repository.as_uri()}@a/b#subdirectory=dags").status
+        == 0
+    )
+    assert git("-C", repository, "rev-parse", "same") == git("-C", repository, "rev-parse", "main")
+    assert git("-C", repository, "ls-tree", "--name-only", "a/b").split() == ["dags", "sales"]
+
+
+def test_a_colleagues_push_in_the_meantime_is_kept(cli, notebook, repository, tmp_path):
+    assert cli("deploy", notebook, "--to", "git+repo.git").status == 0
+    theirs = checked_out(repository)
+    git("-C", theirs, "commit", "--allow-empty", "-m", "Theirs")
+    hook = tmp_path / "hooks" / "post-commit"
+    hook.parent.mkdir()
+    hook.write_text(f'#!/bin/sh\nrm "$0"\nenv -i PATH="$PATH" git -C \'{theirs}\' push -q\n')
+    hook.chmod(0o755)
+    git("config", "--file", tmp_path / "gitconfig", "core.hooksPath", hook.parent)
+    write_notebook(notebook, SECOND)
+    assert cli("deploy", notebook, "--to", "git+repo.git").status == 0
+    subjects = git("-C", repository, "log", "--format=%s", "main").splitlines()
+    assert [subject.split()[0] for subject in subjects] == ["Deploy", "Theirs", "Deploy"]
+
+
+def test_a_rejected_push_shows_what_git_said(cli, notebook, repository):
+    hook = repository / "hooks" / "pre-receive"
+    hook.write_text("#!/bin/sh\necho main is protected\nexit 1\n")
+    hook.chmod(0o755)
+    answer = cli("deploy", notebook, "--to", "git+repo.git")
+    assert answer.status == 2 and "main is protected" in answer.err
+
+
+def test_an_object_store_gets_the_export_and_keeps_other_files(cli, notebook, s3):
+    deploy = ("deploy", notebook, "--to", "s3://deploys/dags/", "--json")
+    assert [cli(*deploy).json["changed"] for _ in range(2)] == [True, False]
+    s3.pipe("deploys/dags/sales/notes.txt", b"mine")
+    write_notebook(notebook, SECOND)
+    assert cli(*deploy).json["location"] == "s3://deploys/dags/sales"
+    stored = s3.cat("deploys/dags/sales", recursive=True, on_error="omit")
+    found = {path.removeprefix("deploys/dags/sales/"): data for path, data in stored.items()}
+    assert found == {**exported(cli, notebook), "notes.txt": b"mine"}
+
+    s3.pipe("deploys/theirs/sales/dag.py", b"mine")
+    assert "did not write it" in cli("deploy", notebook, "--to", "s3://deploys/theirs").err
+    assert s3.find("deploys/theirs") == ["deploys/theirs/sales/dag.py"]
+    assert "Cannot upload" in cli("deploy", notebook, "--to", "s3://missing/dags").err
+
+
+@pytest.mark.parametrize(
+    ("to", "expected"),
+    [
+        ("git+ssh://git@example.com/a.git", Target("git+ssh://git@example.com/a.git")),
+        (
+            "git+ssh://git@example.com/a.git@v/2#dags",
+            Target("git+ssh://git@example.com/a.git", "v/2", "dags"),
+        ),
+        ("git+git@example.com:a.git", Target("git+git@example.com:a.git")),
+        ("file:///srv/my%20dags", Target("/srv/my dags")),
+    ],
+)
+def test_targets_are_read_as_people_write_them(tmp_path, to, expected):
+    assert find_target(to, tmp_path) == expected
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        ([], "one of prod, typo, leaky"),
+        (["--to", "prdo"], "Did you mean prod?"),
+        (["--to", "typo"], "Did you mean branch?"),
+        (["--to", "leaky"], "holds no credentials"),
+        (["--to", "http://127.0.0.1/dags"], "Put git+ before"),
+        (["--to", "git+http://me:hunter2@127.0.0.1/a.git"], "holds a password"),
+        (["--to", "prod", "--airflow", "http://me:hunter2@127.0.0.1"], "holds a login"),
+        (["--to", "prod", "--airflow", "localhost:8080"], "not a web address"),
+        (["--to", "prod", "--branch", "main"], "Only a git target"),
+        (["--to", "git+repo.git", "--folder", "../out"], "not among the repository's files"),
+        (["--to", "git+repo.git", "--branch", "a b"], "cannot be a git branch"),
+        (["--to", "git+missing.git"], "git failed"),
+        (["--to", "s4://bucket"], "Cannot upload"),
+        (["--to", "prod", "--trigger"], "needs an Airflow"),
+        (["--to", "prod", "-p", "n=1"], "no parameter n"),
+        (["--to", "prod", "--wait", "soon"], "--wait"),
+    ],
+)
+def test_a_bad_target_is_refused_and_nothing_is_written(cli, notebook, tmp_path, words, said):
+    (tmp_path / "nbpipes.toml").write_text(
+        '[targets.prod]\nto = "out"\n[targets.typo]\nto = "out"\nbrnch = "a"\n'
+        '[targets.leaky]\nto = "out"\npassword = "hunter2"'
+    )
+    before = contents(tmp_path)
+    answer = cli("deploy", notebook, *words)
+    assert answer.status == 2
+    assert said in answer.err and "hunter2" not in answer.err
+    assert contents(tmp_path) == before
