@@ -6,19 +6,19 @@ from typing import Any
 
 from ..errors import Refused
 from ..model import Problem, Task
-from ..reading.literals import literal_source
+from ..reading.literals import is_literal, literal_source, parse_literal
 from ..reading.spans import Spans
 from ..reading.values import write_duration
 
 
 def typed_after(task: Task) -> tuple[str, ...]:
-    """The tasks that the call's own `after=` names, as they are typed."""
+    """The names in the call's own `after=`, or the ids that it means if it is not all text."""
     call = _options_call(task, _callee(task)[2]) if task.call and task.call.callee else None
     for keyword in call.keywords if call else ():
-        if keyword.arg == "after":
+        if keyword.arg == "after" and is_literal(keyword.value):
             listed = getattr(keyword.value, "elts", [keyword.value])
-            return tuple(getattr(item, "value", None) or ast.unparse(item) for item in listed)
-    return ()
+            return tuple(str(parse_literal(item)) for item in listed)
+    return task.options.after
 
 
 def set_override(task: Task, name: str, value: Any) -> str:
@@ -27,9 +27,11 @@ def set_override(task: Task, name: str, value: Any) -> str:
     text = f"({source[start:end]})"
     spans = Spans(text, ast.parse(text))
     call = _options_call(task, node)
-    written = _keyword(name, value)
     arguments = [spans.text(argument) for argument in call.args] if call else []
     keywords = {k.arg or spans.text(k): spans.text(k) for k in call.keywords} if call else {}
+    written = _keyword(name, value)
+    if not written and name not in keywords and getattr(task.options, name, None):
+        written = f"{name}={[] if name == 'after' else None}"  # the decorator sets it
     listed = ", ".join(filter(None, [*arguments, *(keywords | {name: written}).values()]))
     if task.kind == "file":
         assert call

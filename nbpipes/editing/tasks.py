@@ -16,7 +16,7 @@ def set_task_option(task: Task, name: str, value: Any) -> str:
     source = task.cell.source
     if find_header(source):
         return set_options(source, **{name: value})
-    if task.kind in ("call", "file") or task.call:
+    if task.call:
         return set_override(task, "task_id" if name == "name" else name, value)
     if not task.blocks or task.blocks[0].role != "code" or task.blocks[0].is_part:
         raise _refusal(
@@ -40,7 +40,7 @@ def remove_after(task: Task, upstream: str) -> str:
         kept += [other for other in meant if other != upstream] if upstream in meant else [typed]
     if tuple(kept) == _typed_after(task):
         cause = f"This cell does not say that {task.id} waits for {upstream}."
-        raise _refusal(task, cause, "Remove it from the function's decorator, if it stands there.")
+        raise _refusal(task, cause, "Only links made with after can be removed.")
     return set_task_option(task, "after", tuple(dict.fromkeys(kept)))
 
 

@@ -6,11 +6,10 @@ as they treat a cell. Everything still happens in the order in which Python woul
 
 import ast
 import copy
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ..model import Block, CallUse, Task
+from ..model import Block, CallUse, Task, TaskKind
 from . import limits
 from .call_tasks import CallTasks, Heading
 from .functions import FILE, Call, Functions
@@ -48,7 +47,7 @@ class CellCutter:
         self, block: Block, functions: Functions, tasks: CallTasks, imports: Imports, names: Namer
     ) -> None:
         self.parts: list[Block | Task] = []
-        self.plain: list[ast.stmt] = []  # the statements that are left, whose calls are no tasks
+        self.plain: list[ast.AST] = []  # the code that is left, whose calls are no tasks
         self.calls: list[Call] = []
         self._block = block
         self._functions = functions
@@ -178,7 +177,7 @@ class CellCutter:
                 self._evaluate_now(inner)
         elif isinstance(node, ast.expr) and not self._is_settled(node):
             name = self._names.unique("_operand")
-            self.plain.append(ast.Expr(node, lineno=self._line))
+            self.plain.append(node)
             self._lead_in.append(Piece(f"{name} = {ast.unparse(node)}", self._line))
             put(slot, ast.Name(name))
 
@@ -191,51 +190,48 @@ class CellCutter:
         """Add the call's task, and give the name of the variable that holds its result."""
         if len(self.parts) > 2 * limits.MAX_TASKS:
             raise TooManyCalls
-        cell, line, function = self._block.cell, self._line, call.function
         callee = self._spans.of(call.callee) if self._spans and not known else None
+        heading = self._prepare(call, known)
+        is_named = len(targets) == 1 and targets[0].isidentifier()
+        result = targets[0] if is_named else self._variable(heading, "result")
+        mapping = _spread(call, self._variable(heading, "item")) if call.expands else None
+        texts = _calling(call, heading, result)
+        choice = self._variable(heading, "choice") if call.function.kind == "branch" else ""
+        if choice:
+            texts.append(f"{choice} = [{result}] if isinstance({result}, str) else {result} or []")
+        # A mapped task's result is whole only after it, so unpacking has to wait until then.
+        unpacking = [] if is_named else [f"{target} = {result}" for target in targets]
+        texts += [] if mapping else [*unpacking, *([result] if shows else [])]
+        pieces = self._before_call(is_mapped=bool(mapping))
+        block = assemble(self._block, pieces + [Piece(text, self._line) for text in texts])
+        task = _task(call, heading, block, result, mapping, callee)
+        self.parts.append(task)
+        self._tasks.remember(task, call.function, result)
+        if choice:
+            self._tasks.add_branch(task, heading, call.function, choice)
+        for text in unpacking if mapping else ():
+            self._add_plain(Piece(text, self._line))
+        return result
+
+    def _prepare(self, call: Call, known: Known) -> Heading:
+        """Deal with all that comes before the call: its arguments and its options."""
         fixed = [slot for slot in slots_of(call.plain) if slot[1] != "func"]
-        self._hoist_all(fixed + [(item, "value", None) for item in call.items], known)
-        heading = self._tasks.heading(call, known, cell, line + self._block.first_line - 1)
+        slots: list[Slot] = [*fixed, *((item, "value", None) for item in call.items)]
+        self._hoist_all(slots, known)
+        line = self._line + self._block.first_line - 1
+        heading = self._tasks.heading(call, known, self._block.cell, line)
         if heading.condition or call.expands:
             # The notebook evaluates the arguments once, however often it then makes the call.
             for slot in fixed:
                 if any(isinstance(node, ast.Call) for node in ast.walk(at(slot))):
                     self._evaluate_now(slot)
-        stem = re.sub(r"\W", "_", heading.id)
-        is_named = len(targets) == 1 and targets[0].isidentifier()
-        result = targets[0] if is_named else self._names.unique(f"_{stem}_result")
-        arguments = [*call.plain.args, *(k.value for k in (*call.plain.keywords, *call.items))]
-        self.plain.append(ast.Expr(ast.Tuple(arguments), lineno=line))
+        self.plain += map(at, slots)
         self.calls.append(call)
-        mapping = _spread(call, self._names.unique(f"_{stem}_item")) if call.expands else None
-        texts = _calling(call, heading, result)
-        if function.kind == "branch":
-            choice = self._names.unique(f"_{stem}_choice")
-            texts.append(
-                f"{choice} = [{result}] if isinstance({result}, str) else [*({result} or ())]"
-            )
-        after = [] if is_named else [f"{target} = {result}" for target in targets]
-        pieces = [Piece(text, line) for text in texts + ([] if mapping else after)]
-        if shows and not mapping:
-            pieces.append(Piece(result, line))
-        use = CallUse(
-            function.name,
-            f"{_XCOM}({result})",
-            is_gate=function.kind in ("sensor", "short_circuit"),
-            callee=callee,
-            follows_branch=bool(heading.condition),
-        )
-        block = assemble(self._block, self._before_call(is_mapped=bool(mapping)) + pieces)
-        kind = "file" if function.kind == FILE else "call"
-        options = replace(heading.options, map=mapping)
-        task = Task(heading.name, kind, cell, (block,), options, function.doc, call=use)
-        self.parts.append(task)
-        self._tasks.remember(task, function, result)
-        if function.kind == "branch":
-            self._tasks.add_branch(task, heading, function, choice)
-        for text in after if mapping else ():
-            self._add_plain(Piece(text, line))
-        return result
+        return heading
+
+    def _variable(self, heading: Heading, purpose: str) -> str:
+        stem = "".join(letter if f"_{letter}".isidentifier() else "_" for letter in heading.id)
+        return self._names.unique(ast.unparse(ast.parse(f"_{stem}_{purpose}")))
 
     def _before_call(self, *, is_mapped: bool) -> list[Piece]:
         """End the plain code above, and give what the task does first."""
@@ -259,6 +255,27 @@ class CellCutter:
         if self._pending:
             self.parts.append(assemble(self._block, self._pending, shows=shows))
         self._pending = []
+
+
+def _task(
+    call: Call,
+    heading: Heading,
+    block: Block,
+    result: str,
+    mapping: tuple[str, str] | None,
+    callee: tuple[int, int] | None,
+) -> Task:
+    function = call.function
+    use = CallUse(
+        function.name,
+        f"{_XCOM}({result})",
+        is_gate=function.kind in ("sensor", "short_circuit"),
+        callee=callee,
+        follows_branch=bool(heading.condition),
+    )
+    kind: TaskKind = "file" if function.kind == FILE else "call"
+    options = replace(heading.options, map=mapping)
+    return Task(heading.name, kind, block.cell, (block,), options, function.doc, call=use)
 
 
 def _calling(call: Call, heading: Heading, result: str) -> list[str]:

@@ -9,7 +9,7 @@ from ..model import Block, BlockRole, Cell, Problem
 from .magic_line import MagicLine, parse_line
 from .options import CELL_MAGICS, COMMAND_MAGICS, PARAMS, PIPELINE, SETUP, SKIP
 from .python import find_automagic
-from .spans import try_parse
+from .spans import python_body, try_parse
 
 _HEADER = re.compile(r"(?:[^\S\n]*(?:#.*)?\n)*[^\S\n]*%%(pipeline\w*|export_dag)(?!\S)(.*)\n?")
 _CODE_LINE = re.compile(r"^[^\S\n]*[^#\s]", re.MULTILINE)
@@ -21,7 +21,6 @@ _LINE_MAGIC = re.compile(
     )""",
     re.MULTILINE | re.VERBOSE,
 )
-_AROUND_PYTHON = re.compile(r"\s*%%(?:time|capture)\b.*\n")
 _ROLES: dict[str, BlockRole] = {PARAMS.name: "params", SETUP.name: "setup", SKIP.name: "skip"}
 _TAGS: dict[str, BlockRole] = {
     "pipeline-skip": "skip",
@@ -73,15 +72,9 @@ def has_code(source: str) -> bool:
     return bool(_CODE_LINE.search(source))
 
 
-def python_body(source: str) -> str:
-    """The Python that `%%time` or `%%capture` runs, on its own lines. Other cells stay whole."""
-    wrapper = _AROUND_PYTHON.match(source)
-    return "\n" * wrapper[0].count("\n") + source[wrapper.end() :] if wrapper else source
-
-
 def read_cell(cell: Cell, count: int) -> CodeCell:
-    tagged = next((role for tag, role in _TAGS.items() if tag in cell.tags), "code")
-    read = CodeCell(Block(cell, cell.source, count, tagged))
+    tagged = [role for tag, role in _TAGS.items() if tag in cell.tags]
+    read = CodeCell(Block(cell, cell.source, count, tagged[0] if tagged else "code"))
     if header := find_header(cell.source):
         _read_header(read, header)
     if read.block.role != "skip" and _MENTION.search(read.block.source):

@@ -151,11 +151,10 @@ def _from_percent(path: Path, content: bytes) -> Document:
         raise _refusal("no-notebook", cause, "Start each cell with a line # %%, as Jupytext does.")
 
     import jupytext
-    import yaml
 
     try:
         return _without_ids(jupytext.reads(_with_newlines(text), fmt="py:percent"))
-    except (ValueError, TypeError, AttributeError, yaml.YAMLError) as error:
+    except Exception as error:  # Jupytext lets through whatever YAML and nbformat raise
         cause = f"Jupytext cannot read {path}: {error}"
         raise _refusal("damaged-notebook", cause, "Mend its header or cell markers.") from None
 

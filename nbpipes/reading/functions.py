@@ -66,8 +66,8 @@ class Functions:
         self.by_name: dict[str, Function] = {}
         self.global_names: set[str] = set()  # that any of them may rebind
 
-    def define(self, statement: ast.stmt) -> Function | None:
-        """Take note of what a top-level statement binds, and give the task function if it is one."""
+    def define(self, statement: ast.stmt) -> None:
+        """Take note of what a top-level statement binds."""
         function = self._defined_by(statement)
         if self.by_name:
             for name in bound_names(statement):
@@ -76,7 +76,6 @@ class Functions:
             self.by_name[function.name] = function
             declared = (node for node in ast.walk(statement) if isinstance(node, ast.Global))
             self.global_names.update(name for node in declared for name in node.names)
-        return function
 
     def decorator(self, node: ast.expr) -> tuple[str, tuple[ast.keyword, ...]] | None:
         """The kind and the options of a task decorator."""

@@ -27,7 +27,7 @@ _WITHOUT_EFFECT = ("multiple_outputs", "system_site_packages", "serializer", "ex
 
 def read_keyword(kind: str, name: str, value: object) -> Mapping[str, Any]:
     """One keyword as values of a `%%pipeline_task` line, by field. Raises BadValue."""
-    if value is None or name in _WITHOUT_EFFECT:
+    if name in _WITHOUT_EFFECT:
         return {}
     if name == "arguments" and isinstance(value, dict):
         return {"arguments": tuple(value.items())}
@@ -43,7 +43,7 @@ def read_keyword(kind: str, name: str, value: object) -> Mapping[str, Any]:
 
 
 def is_for_run_time(kind: str, name: str) -> bool:
-    """Whether a keyword is for a sensor's loop or a provider's decorator, and so may be computed."""
+    """Whether a keyword is for a sensor's loop or a provider's decorator, so may be computed."""
     if kind == "sensor":
         return name in SENSOR_OPTIONS
     return kind not in (*KINDS, FILE) and name not in OWN_OPTIONS
@@ -52,6 +52,8 @@ def is_for_run_time(kind: str, name: str) -> bool:
 def _read(option: Option, value: object) -> object:
     if option.kind.shape == "flag":
         return bool(value)
+    if value is None:
+        return () if option.many else None
     if option.many:
         items = value if isinstance(value, list | tuple) else [value]
         return tuple(option.kind.read(str(item)) for item in items)

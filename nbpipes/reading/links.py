@@ -73,7 +73,7 @@ class _Index:
             nearest = did_you_mean(name, (*above, *self.groups)) if suggest else ""
             cause = f"--after names {name}, which is no task or group."
             return "unknown-task", cause, nearest or "Name a task that stands above this one."
-        if found == [position]:
+        if found == [position] and name not in self.groups:
             return "cycle", "The task is set to run after itself: a cycle.", f"Remove {name}."
         if found is self.names.get(name) and len({self.tasks[other].id for other in found}) > 1:
             ids = " or ".join(self.tasks[other].id for other in found[:3])

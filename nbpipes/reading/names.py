@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 
 from . import limits
-from .spans import try_parse
+from .spans import python_body, try_parse
 from .words import BadValue
 
 SETUP_TASK = "setup"
@@ -95,7 +95,7 @@ def name_from_title(title: str) -> str:
 
 def name_from_code(source: str) -> str:
     """What the code makes, or else what it does last."""
-    module = try_parse(source)
+    module = try_parse(python_body(source))
     statements = module.body if module else []
     for describe in (_made_by, _done_by):
         for statement in reversed(statements):

@@ -60,7 +60,8 @@ def read_parameters(block: Block, imports: Imports) -> tuple[list[Parameter], li
 def parse_overrides(parameters: Iterable[Parameter], texts: Iterable[str]) -> dict[str, object]:
     """`NAME=VALUE` texts as values of the parameters' own types. Raises Refused."""
     known = {parameter.name: parameter for parameter in parameters}
-    values, problems = {}, []
+    values: dict[str, object] = {}
+    problems: list[Problem] = []
     for text in texts:
         name, equals, value = text.partition("=")
         try:

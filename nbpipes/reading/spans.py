@@ -1,11 +1,20 @@
 """A cell's syntax tree, and where each node stands in the source, in characters."""
 
 import ast
+import re
 from itertools import accumulate
 
 from .python import parse_block
 
 Node = ast.expr | ast.stmt | ast.keyword
+
+_AROUND_PYTHON = re.compile(r"\s*%%(?:time|capture)\b.*\n")
+
+
+def python_body(source: str) -> str:
+    """The Python that `%%time` or `%%capture` runs, on its own lines. Other cells stay whole."""
+    wrapper = _AROUND_PYTHON.match(source)
+    return "\n" * wrapper[0].count("\n") + source[wrapper.end() :] if wrapper else source
 
 
 def try_parse(source: str) -> ast.Module | None:

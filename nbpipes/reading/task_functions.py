@@ -10,12 +10,11 @@ from ..model import Block, Problem, Task
 from . import limits
 from .call_tasks import CallTasks
 from .calls import CellCutter, TooManyCalls
-from .cells import python_body
 from .functions import FILE, Call, Functions, own_nodes
 from .imports import Imports
 from .literals import is_literal, parse_literal
 from .names import Namer
-from .spans import try_parse
+from .spans import python_body, try_parse
 from .statements import is_immutable
 
 _WORD = re.compile(r"\w+")
@@ -95,7 +94,7 @@ class TaskFunctions:
         module = try_parse(python_body(block.source))
         return module if module and module.body else None
 
-    def _note_plain_calls(self, block: Block, statements: Iterable[ast.stmt]) -> None:
+    def _note_plain_calls(self, block: Block, statements: Iterable[ast.AST]) -> None:
         for statement in statements:
             for call, line in self._calls_in(statement, frozenset()):
                 name = call.function.name
@@ -111,7 +110,7 @@ class TaskFunctions:
                     severity="note",
                 )
                 if self.tasks.is_steered(call):
-                    cause = f"This call of {name} takes part in deciding what runs, so it must be a task."
+                    cause = f"This call of {name} bears on what runs, so it has to be a task."
                     problem = replace(problem, cause=cause, fix=_ONLY_AT_TOP, severity="error")
                 self._problems[problem] = None
 

@@ -131,7 +131,7 @@ def _chosen(result: object) -> list[str]:
         raise NbpipesError(
             f"A branch returned {result!r}.\n  Fix: return a task's name, a list of names, or None."
         )
-    return sorted(names)
+    return [str(name) for name in names]
 
 
 def _names(after: object) -> list[str]:

@@ -18,10 +18,12 @@ FilePath = str | os.PathLike[str]
 SUFFIXES = (".ipynb", ".py", ".r")
 
 _RUN_NOTEBOOK = """
-import json, sys, papermill
+import json, sys, papermill, traitlets.config
+job = json.load(sys.stdin)
+job["config"] = traitlets.config.Config(job["config"])
 try:
     papermill.execute_notebook(
-        **json.load(sys.stdin), progress_bar=False, stdout_file=sys.stdout, stderr_file=sys.stderr
+        **job, progress_bar=False, stdout_file=sys.stdout, stderr_file=sys.stderr
     )
 except papermill.PapermillExecutionError as error:
     sys.exit(str(error))
@@ -50,7 +52,7 @@ def run_file(
     """
     file = Path(path)
     listed = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
-    for needed in map(os.fspath, (file, *listed)):
+    for needed in (os.fspath(each) for each in [path, *listed]):
         if not os.path.exists(needed) and not glob.glob(needed, recursive=True):
             raise _failure(f"{needed} does not exist in {Path.cwd()}.", "Check the path.")
     suffix = file.suffix.lower()
@@ -101,6 +103,7 @@ def _run_notebook(
     with tempfile.TemporaryDirectory() as folder:
         source, executed = Path(folder, "source.ipynb"), Path(folder, "executed.ipynb")
         nbformat.write(notebook, source)
+        sockets = {"transport": "ipc", "ip": str(Path(folder, "kernel"))}  # private, unlike ports
         job = {
             "input_path": str(source),
             "output_path": str(executed),
@@ -108,6 +111,7 @@ def _run_notebook(
             # The kernel that the file names is one of its author's machine.
             "kernel_name": "python3" if language == "python" else kernel.get("name"),
             "language": language,
+            "config": {"KernelManager": sockets if os.name == "posix" else {}},
         }
         try:
             _run(file, [sys.executable, "-P", "-c", _RUN_NOTEBOOK], env, json.dumps(job))

@@ -1,0 +1,150 @@
+from datetime import timedelta
+
+import pytest
+from support.reading import read, tasks, tasks_of
+
+from nbpipes.editing import (
+    add_after,
+    operator_cell,
+    remove_after,
+    rename_task,
+    set_options,
+    set_task_option,
+    update_operator_cell,
+)
+from nbpipes.errors import Refused
+from nbpipes.model import TaskOptions
+
+FUNCTIONS = "import nbpipes\n@nbpipes.task\ndef f(x=0): pass\n@nbpipes.task\ndef g(x=0): pass"
+
+
+@pytest.mark.parametrize(
+    ("line", "values", "edited"),
+    [
+        ("a", {"retries": 0}, "a --retries 0"),
+        (
+            "a  --timeout=600s  # slow",
+            {"independent": True},
+            "a  --timeout=600s --independent  # slow",
+        ),
+        ("a --timeout=600s", {"timeout": timedelta(minutes=10)}, "a --timeout=600s"),
+        ("a --when x > 1 --pool 'p'", {"when": None}, "a --pool 'p'"),
+        ("a --after b --gpu 1 --after c", {"after": ("d",)}, "a --after d --gpu 1"),
+        ("a --retries many --nope", {"retries": 2}, "a --retries 2 --nope"),
+        ("a --gpu 1", {"name": "b"}, "b --gpu 1"),
+        ("--after x", {"name": "b"}, "b --after x"),
+    ],
+)
+def test_an_option_changes_and_the_rest_stays_as_typed(line, values, edited):
+    around = "\n# why\n%%pipeline_task {}\nx = 1  # --after\n"
+    assert set_options(around.format(line), **values) == around.format(edited)
+
+
+def test_an_edit_that_could_not_be_read_back_is_refused():
+    with pytest.raises(Refused, match="not a valid name"):
+        set_options("%%pipeline_task a", name="a b\nimport os")
+
+
+@pytest.mark.parametrize(
+    ("source", "linked"),
+    [
+        ("%%pipeline_task b  # hi\n1", "%%pipeline_task b --after a  # hi\n1"),
+        ("%%pipeline_operator b B", "%%pipeline_operator b B --after a"),
+        ("é = 'é'; x = g(f)", "é = 'é'; x = g.override(after=['a'])(f)"),
+        ('g.override(pool="p").expand(x=[])', "g.override(pool=\"p\", after=['a']).expand(x=[])"),
+        ("nbpipes.run_file('/s.py', 1)", "nbpipes.run_file('/s.py', 1, after=['a'])"),
+    ],
+)
+def test_a_link_is_made_and_removed(source, linked):
+    def last(text):
+        return list(tasks(FUNCTIONS, "%%pipeline_operator a B", text).values())[-1]
+
+    assert add_after(last(source), "a") == linked
+    assert last(linked).options.after == ("a",)
+    assert remove_after(last(linked), "a") == source
+
+
+def test_an_automatically_named_task_gets_a_magic():
+    task = tasks("%%pipeline_operator a B", "total = 1")["total"]
+    assert (
+        set_task_option(task, "independent", True)
+        == "%%pipeline_task total --independent\ntotal = 1"
+    )
+
+
+@pytest.mark.parametrize("source", ["for n in range(2):\n  f(n)", "f()\ntotal = 1"])
+def test_tasks_without_a_text_of_their_own_are_refused(source):
+    with pytest.raises(Refused):
+        add_after(list(tasks(FUNCTIONS, source).values())[-1], "a")
+
+
+def test_removing_one_member_of_a_group_keeps_the_others():
+    found = tasks(*(f"%%pipeline_task {n} --group g" for n in "ab"), "%%pipeline_task c --after g")
+    assert remove_after(found["c"], "g.a") == "%%pipeline_task c --after g.b"
+
+
+def test_links_of_a_decorator_survive_and_can_be_removed():
+    found = tasks(FUNCTIONS, "f(); g()\n@nbpipes.task(after='f')\ndef h(): pass", "h()")
+    assert add_after(found["h"], "g") == "h.override(after=['f', 'g'])()"
+    assert remove_after(found["h"], "f") == "h.override(after=[])()"
+
+
+def test_a_link_that_names_a_result_is_removed_too():
+    found = tasks(FUNCTIONS, "f()\nx = f()", "g.override(after=[x, 'f'])()")
+    assert remove_after(found["g"], "f") == "g.override(after=['f__1'])()"
+    assert remove_after(found["g"], "f__1") == "g.override(after=['f'])()"
+
+
+def test_renaming_follows_the_links():
+    pipeline = read(FUNCTIONS, "f()\ng.override(after='f')()", "%%pipeline_task c --after g f", "1")
+    assert rename_task(pipeline, tasks_of(pipeline)["f"], "first") == {
+        "c2": "f.override(task_id='first')()\ng.override(after=['first'])()",
+        "c3": "%%pipeline_task c --after g first",
+    }
+    with pytest.raises(Refused, match="already"):
+        rename_task(pipeline, tasks_of(pipeline)["f"], "c")
+
+
+def test_a_new_operator_cell_reads_back():
+    options = TaskOptions(after=("a",), result="r", sample="'1 # x'", retries=0)
+    source = operator_cell("b", "BashOperator", options, {"bash_command": "'ls'", "env": None})
+    assert source.endswith("\nbash_command = 'ls'")
+    assert tasks("%%pipeline_task a", source)["b"].options == options
+
+
+CELL = """\
+%%pipeline_operator b Bash --timeout 600s  # nightly
+# What to run
+command = "ls"  # keep short
+env = {
+    "A": "é",  # the first
+}
+cwd = "/"; odd = f(1)
+"""
+
+
+@pytest.mark.parametrize(
+    ("arguments", "old", "new"),
+    [
+        ({"env": "{'A': 'é'}", "command": "'ls'"}, "", ""),
+        ({"command": "'pwd'"}, '"ls"', "'pwd'"),
+        ({"command": None}, 'command = "ls"  ', ""),
+        ({"env": None}, 'env = {\n    "A": "é",  # the first\n}\n', ""),
+        ({"cwd": None}, 'cwd = "/"; ', ""),
+        ({"more": "1, 2"}, "f(1)\n", "f(1)\nmore = (1, 2)\n"),
+    ],
+)
+def test_an_update_touches_only_what_changed(arguments, old, new):
+    options = TaskOptions(timeout=timedelta(minutes=10))
+    assert update_operator_cell(CELL, "b", "Bash", options, arguments) == CELL.replace(old, new)
+
+
+def test_an_operator_without_a_body_gets_one():
+    updated = update_operator_cell("%%pipeline_operator a A", "b", "B", TaskOptions(), {"x": "1"})
+    assert updated == "%%pipeline_operator b B\nx = 1"
+
+
+@pytest.mark.parametrize("value", ["1 +", "1\nother = 2", "1; import os"])
+def test_a_value_must_be_one_expression(value):
+    with pytest.raises(Refused, match="x: "):
+        operator_cell("a", "A", TaskOptions(), {"x": value})
