@@ -1,10 +1,14 @@
 """The errors that nbpipes raises outside a running task."""
 
-from difflib import get_close_matches
 from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import TYPE_CHECKING
 
 from .model import Problem
 from .runtime.errors import NbpipesError
+
+if TYPE_CHECKING:
+    from .runner.report import RunReport
 
 
 class Refused(NbpipesError):
@@ -17,6 +21,10 @@ class Refused(NbpipesError):
 
 class RunFailed(NbpipesError):
     """A run failed, or its results differ from the notebook's."""
+
+    def __init__(self, message: str, report: "RunReport | None" = None) -> None:
+        super().__init__(message)
+        self.report = report
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

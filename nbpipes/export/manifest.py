@@ -9,9 +9,7 @@ from dataclasses import fields
 
 from ..model import Block, Plan, PlannedTask, Replay
 from ..reading.python import parse_block
-from ..runtime.manifest import Manifest, SetupCell, Step
-
-FILES = "files"
+from ..runtime.manifest import COPIED_FILES, Manifest, SetupCell, Step
 
 
 def notebook_folder(plan: Plan) -> str:
@@ -24,7 +22,19 @@ def notebook_folder(plan: Plan) -> str:
 
 
 def copied_path(plan: Plan, relative: str) -> str:
-    return posixpath.normpath(f"{FILES}/{notebook_folder(plan)}/{relative}")
+    return posixpath.normpath(f"{COPIED_FILES}/{notebook_folder(plan)}/{relative}")
+
+
+def store_location(plan: Plan) -> str | None:
+    store = plan.settings.store
+    return store if store and "://" in store else _absolute(plan, store)
+
+
+def _absolute(plan: Plan, path: str | None) -> str | None:
+    """A relative path in `%pipeline` starts at the notebook."""
+    if path is None or path.startswith(("/", "~")):
+        return path
+    return str((plan.pipeline.notebook.path.parent / path).resolve())
 
 
 def setup_key(replay: Replay) -> str:
@@ -58,8 +68,8 @@ def manifest_bytes(plan: Plan, notebooks: dict[str, str], sources: dict[Block, s
         mentioned_attributes=sorted(mentioned),
         notebook_folder=notebook_folder(plan),
         folders=sorted(plan.folders),
-        workdir=plan.settings.workdir,
-        store=plan.settings.store,
+        workdir=_absolute(plan, plan.settings.workdir),
+        store=store_location(plan),
         keep_runs=plan.settings.keep_runs,
     )
     data = {field.name: getattr(manifest, field.name) for field in fields(manifest)}

@@ -72,7 +72,9 @@ class _NotebookWriter:
         }
         # One cell a line: readable in a diff, and written by the fast encoder.
         lines = ",\n".join(map(json.dumps, cells))
-        return (json.dumps(notebook | {"cells": []}).replace("[]", f"[\n{lines}\n]", 1) + "\n").encode()
+        return (
+            json.dumps(notebook | {"cells": []}).replace("[]", f"[\n{lines}\n]", 1) + "\n"
+        ).encode()
 
     def source(self, block: Block) -> str:
         """The block with each parameter's default giving way to the run's value."""

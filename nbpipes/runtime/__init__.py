@@ -1,0 +1,1 @@
+"""Runs one task. Each export holds a copy, so it imports nothing else from nbpipes."""

@@ -9,7 +9,7 @@ from . import bridge
 from .errors import NbpipesError
 from .job import RunContext
 
-_ELSEWHERE = {"task": "decorator", "operator": "custom_operator"}
+_ELSEWHERE = {"task": "decorator", "operator": "custom_operator", "run_file": "scripts"}
 
 revealed_secrets: dict[str, str] = {}
 

@@ -7,6 +7,7 @@ import threading
 from typing import Any
 
 ADDRESS_VARIABLE = "NBPIPES_LAUNCHER"
+SCRATCH_VARIABLE = "NBPIPES_SCRATCH"  # a folder that the launcher removes afterwards
 
 
 class Line:

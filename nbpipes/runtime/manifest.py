@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 FILE_NAME = "pipeline.json"
+COPIED_FILES = "files"
 EVERYTHING = "*"
 
 

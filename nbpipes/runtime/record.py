@@ -15,11 +15,8 @@ class Chunk(NamedTuple):
     digest: str | None = None
 
 
-class Address(NamedTuple):
-    """An object's identity, which holds in every task and through every change of its bundle."""
-
-    bundle: str
-    key: int
+# An object's identity, which holds in every task and through every change: a bundle's id and a key.
+Address = tuple[str, int]
 
 
 @dataclass
@@ -49,6 +46,7 @@ class Record:
     task: str
     nonce: str
     upstream: dict[str, str]  # the digests of the records that it started from
+    index: int | None = None  # of a mapped task's instance
     skipped: bool = False
     stopped: str | None = None
     items: int | None = None
@@ -59,8 +57,8 @@ class Record:
     local_modules: list[str] = field(default_factory=list)
     # What it really touched.
     taken: dict[str, int] = field(default_factory=dict)  # name -> order of the task it came from
-    bundles_read: dict[str, str] = field(default_factory=dict)  # id -> variable
-    bundles_changed: dict[str, str] = field(default_factory=dict)
+    bundles_read: dict[str, list[int]] = field(default_factory=dict)  # id -> keys reached
+    bundles_changed: dict[str, list[int]] = field(default_factory=dict)  # id -> keys not changed
     state_read: dict[str, str] = field(default_factory=dict)  # key -> digest of the value
     state_changed: list[str] = field(default_factory=list)
     files_read: dict[str, str] = field(default_factory=dict)  # path -> signature
@@ -78,10 +76,10 @@ class Record:
         raw: Any = record
         for table in (raw.names, raw.state):
             for name, entry in table.items():
-                table[name] = Binding(entry["address"] and Address(*entry["address"]), entry["lost"])
+                table[name] = Binding(entry["address"] and tuple(entry["address"]), entry["lost"])
         record.versions = [Version(**version) for version in raw.versions]
         for version in record.versions:
-            version.held = [Address(*address) for address in version.held]
+            version.held = [(bundle, key) for bundle, key in version.held]
             version.chunks = [Chunk(*chunk) for chunk in version.chunks]
         record.shipped_files = {
             path: chunk and Chunk(*chunk) for path, chunk in raw.shipped_files.items()
@@ -96,3 +94,8 @@ def digest_of(data: bytes | memoryview) -> str:
 def instance_key(task: str, map_index: int | None) -> str:
     """Names one instance of a mapped task, or any other task."""
     return task if map_index is None else f"{task}[{map_index}]"
+
+
+def salted(record: Record, value: str | None) -> str:
+    """Tells whether an environment variable has changed without keeping its value."""
+    return digest_of(f"{record.nonce} {value!r}".encode())[:16]

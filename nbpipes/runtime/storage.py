@@ -5,8 +5,9 @@ import os
 import shutil
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -25,7 +26,11 @@ class Storage(ABC):
     def read(self, path: str) -> bytes | None: ...
 
     @abstractmethod
-    def read_chunk(self, path: str, chunk: Chunk) -> memoryview: ...
+    def open_chunks(self, path: str) -> Callable[[Chunk], memoryview]:
+        """Gives chunks of the file as memory that this process may write to."""
+
+    @abstractmethod
+    def holds(self, path: str, chunk: Chunk, data: memoryview) -> bool: ...
 
     @abstractmethod
     @contextmanager
@@ -68,16 +73,18 @@ class LocalStorage(Storage):
         except (FileNotFoundError, NotADirectoryError):
             return None
 
-    def read_chunk(self, path: str, chunk: Chunk) -> memoryview:
-        """Mapped copy-on-write: pages load when touched, and writes stay in this process."""
-        if not chunk.size:
-            return memoryview(bytearray())
-        lead = chunk.offset % mmap.ALLOCATIONGRANULARITY
+    def open_chunks(self, path: str) -> Callable[[Chunk], memoryview]:
+        # Mapped copy-on-write: pages load when touched, and writes stay in this process.
         with open(self.root / path, "rb") as file:
-            pages = mmap.mmap(
-                file.fileno(), lead + chunk.size, offset=chunk.offset - lead, access=mmap.ACCESS_COPY
-            )
-        return memoryview(pages)[lead:]
+            pages = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+        return lambda chunk: pages[chunk.offset : chunk.offset + chunk.size]
+
+    def holds(self, path: str, chunk: Chunk, data: memoryview) -> bool:
+        piece = 1 << 18  # small enough to stay in the processor's cache
+        with open(self.root / path, "rb", buffering=0) as file:
+            file.seek(chunk.offset)
+            parts = (data[start : start + piece] for start in range(0, chunk.size, piece))
+            return all(file.read(len(part)).startswith(part) for part in parts)
 
     @contextmanager
     def create(self, path: str) -> Iterator[IO[bytes]]:
@@ -137,7 +144,13 @@ class RemoteStorage(Storage):
         with ThreadPoolExecutor(16) as pool:
             return list(pool.map(self.read, paths))
 
-    def read_chunk(self, path: str, chunk: Chunk) -> memoryview:
+    def open_chunks(self, path: str) -> Callable[[Chunk], memoryview]:
+        return partial(self._download, path)
+
+    def holds(self, path: str, chunk: Chunk, data: memoryview) -> bool:
+        return digest_of(data) == chunk.digest
+
+    def _download(self, path: str, chunk: Chunk) -> memoryview:
         data = memoryview(bytearray(chunk.size))
         piece = 64 << 20
         for start in range(0, chunk.size, piece):

@@ -1,19 +1,21 @@
 """The store's layout.
 
-    nbpipes-store.json                   the format version
-    DAG/RUN/run.json                     the run's id, dates, parameters and end
-    DAG/RUN/work/                        the working folder
-    DAG/RUN/notebooks/TASK.ipynb         executed notebooks
-    DAG/RUN/records/TASK                 what each task left
-    DAG/RUN/values/TASK/NONCE            its values
-    DAG/RUN/undo/TASK/                   working files as they were before it changed them
-    DAG/RUN/surprises/TASK               it changed something, so unordered tasks must look
+nbpipes-store.json                   the format version
+DAG/RUN/run.json                     the run's id, dates, parameters and end
+DAG/RUN/work/                        the working folder
+DAG/RUN/notebooks/TASK.ipynb         executed notebooks
+DAG/RUN/records/TASK                 what each task left
+DAG/RUN/values/TASK/NONCE            its values
+DAG/RUN/undo/TASK/                   working files as they were before it changed them
+DAG/RUN/surprises/TASK               it changed something, so unordered tasks must look
 """
 
 import json
 import os
 import re
 import time
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -108,15 +110,24 @@ class RunStore:
             if data
         }
 
-    def read_chunk(self, chunk: Chunk) -> memoryview:
-        try:
-            return self.storage.read_chunk(self.path(f"values/{chunk.file}"), chunk)
-        except FileNotFoundError:
-            raise StoreError(
-                f"Values of run {self.run_id} are no longer in the store: they were pruned, or "
-                "their task ran again.\n  Fix: clear the whole run, or start a new one. "
-                "`%pipeline --keep-runs N` keeps the values of more runs."
-            ) from None
+    def value_reader(self) -> Callable[[Chunk], memoryview]:
+        """Each reader gives memory of its own."""
+        open_chunks = cache(self.storage.open_chunks)
+
+        def read(chunk: Chunk) -> memoryview:
+            try:
+                return open_chunks(self.path(f"values/{chunk.file}"))(chunk)
+            except FileNotFoundError:
+                raise StoreError(
+                    f"Values of run {self.run_id} are no longer in the store.\n"
+                    "  Fix: clear the whole run, or start a new one. `%pipeline --keep-runs N` "
+                    "keeps the values of more runs."
+                ) from None
+
+        return read
+
+    def holds(self, chunk: Chunk, data: memoryview) -> bool:
+        return self.storage.holds(self.path(f"values/{chunk.file}"), chunk, data)
 
     def description(self) -> dict[str, Any]:
         return dict(json.loads(self.storage.read(self.path("run.json")) or "{}"))
@@ -124,6 +135,10 @@ class RunStore:
     def describe(self, **facts: Any) -> None:
         known = {"run_id": self.run_id, "started": time.time()} | self.description()
         self.storage.write(self.path("run.json"), json.dumps(known | facts).encode())
+
+    def describe_once(self) -> None:
+        if not self.description():
+            self.describe()
 
     def finish(self, succeeded: bool, keep_runs: int | None) -> None:
         """Note the end, and drop the values of all but the newest successful runs."""

@@ -1,0 +1,1 @@
+"""Watches and restores what a task changes outside its variables."""

@@ -1,0 +1,1 @@
+"""Carries Python objects from task to task, with their identity."""

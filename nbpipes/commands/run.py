@@ -1,0 +1,109 @@
+"""`run`: run the pipeline on this machine."""
+
+import argparse
+from dataclasses import dataclass
+from datetime import datetime
+
+from ..errors import Refused
+from ..model import Plan, Problem
+from ..reading.parameters import parse_overrides
+from ..runner.local import LATEST, LocalRun, RunOptions
+from ..runner.report import RunReport
+from .base import Command, Option, Request, Result
+from .forms import report_json
+from .histories import LocalHistory
+from .run_forms import instances, run_text
+
+_LOCAL_ONLY = ("date", "jobs", "start", "until", "only", "resume", "changed")
+
+
+@dataclass(frozen=True)
+class Ran(Result):
+    plan: Plan
+    report: RunReport
+
+    def json(self) -> object:
+        return report_json(self.report)
+
+    def text(self) -> str:
+        told = (task for task in instances(self.report) if task.message and task.state != "failed")
+        lines = [run_text(self.report), *(f"{task.id}: {task.message}" for task in told)]
+        return "\n".join([*lines, f"Its files are in {self.report.workdir}"])
+
+    @property
+    def failure(self) -> str | None:
+        return LocalHistory(self.plan).failure(self.report)
+
+
+def run(request: Request) -> Ran:
+    plan, given = request.plan(), request.options
+    params = parse_overrides(plan.pipeline.parameters, given.param)
+    local = {name: getattr(given, name) for name in _LOCAL_ONLY}
+    if given.airflow and any(local.values()):
+        cause = "--airflow runs the whole pipeline once, so it takes only -p."
+        raise Refused(Problem("bad-argument", cause, "Leave out the other options, or --airflow."))
+    with request.face.follow(plan) as update:
+        if given.airflow:
+            from ..runner.airflow import run_on_airflow
+
+            return Ran(plan, run_on_airflow(plan, params, update))
+        local["resume"] = LATEST if given.resume else None
+        return Ran(plan, LocalRun(plan, RunOptions(params, **local)).execute(update))
+
+
+def _date(text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is no date such as 2027-01-31") from None
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is no whole number above 0")
+    return int(text)
+
+
+COMMAND = Command(
+    "run",
+    run,
+    options=(
+        Option(
+            "-p",
+            "--param",
+            metavar="NAME=VALUE",
+            action="append",
+            default=[],
+            help="Give a parameter another value. Repeat it for more.",
+        ),
+        Option("--date", type=_date, help="The run's logical date. The default is now."),
+        Option("--jobs", metavar="N", type=_positive, help="Run at most N tasks at a time."),
+        Option(
+            "--from",
+            dest="start",
+            metavar="TASK",
+            help="Run TASK and those below it, and reuse the last run's other results.",
+        ),
+        Option("--until", metavar="TASK", help="Run TASK and those above it."),
+        Option("--only", metavar="TASK", help="Run TASK on the last run's results."),
+        Option(
+            "--resume",
+            action="store_true",
+            help="In the last run, run again what failed and what lies below it.",
+        ),
+        Option(
+            "--changed",
+            action="store_true",
+            help="Reuse each task whose code, parameters, inputs and files are unchanged.",
+        ),
+        Option(
+            "--airflow",
+            action="store_true",
+            help="Run the export on an installed Airflow, in a scratch home. Operators fire.",
+        ),
+    ),
+    details=(
+        "Each task has a process of its own, and independent tasks run in parallel. Operators are"
+        " skipped, and later tasks use their --sample."
+    ),
+)

@@ -1,0 +1,61 @@
+"""Local runs as the store remembers them."""
+
+import os
+from dataclasses import asdict
+from datetime import datetime
+from typing import Any
+
+from ..export.manifest import store_location
+from ..model import Plan
+from ..runtime.storage import Storage
+from ..runtime.store import RunStore, open_store
+from .report import RunReport, TaskReport
+
+
+def local_store(plan: Plan) -> Storage:
+    """A remote store is for Airflow's workers, and its credentials are Airflow's."""
+    location = store_location(plan)
+    return open_store(None if location is None or "://" in location else location)
+
+
+def runs_of_notebook(plan: Plan) -> list[tuple[RunStore, dict[str, Any]]]:
+    """Newest first. Notebooks in other folders may have the same DAG id."""
+    notebook = str(plan.pipeline.notebook.path.resolve())
+    runs = RunStore.all(local_store(plan), plan.settings.dag_id)
+    return [(run, facts) for run, facts in runs if facts.get("notebook") == notebook]
+
+
+def local_runs(plan: Plan) -> list[RunReport]:
+    return [read_report(facts) for _, facts in runs_of_notebook(plan) if "report" in facts]
+
+
+def save_report(run: RunStore, report: RunReport) -> None:
+    started = report.started and report.started.isoformat()
+    run.describe(report=asdict(report) | {"started": started}, pid=os.getpid())
+
+
+def read_report(facts: dict[str, Any]) -> RunReport:
+    data = facts["report"]
+    is_abandoned = data["state"] == "running" and not _is_alive(facts["pid"])
+
+    def read_task(task: dict[str, Any]) -> TaskReport:
+        if is_abandoned and task["state"] in ("running", "queued", "up_for_retry"):
+            task |= {"state": "failed", "message": "The run's process was killed."}
+        return TaskReport(**task | {"items": tuple(map(read_task, task["items"]))})
+
+    return RunReport(
+        dag_id=data["dag_id"],
+        run_id=data["run_id"],
+        state="failed" if is_abandoned else data["state"],
+        tasks=tuple(map(read_task, data["tasks"])),
+        started=datetime.fromisoformat(data["started"]),
+        workdir=data["workdir"],
+    )
+
+
+def _is_alive(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except OSError:
+        return False
+    return True

@@ -1,0 +1,147 @@
+"""Starts each task of a local run once those above it have ended, several at a time."""
+
+import graphlib
+import pickle
+import queue
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+
+from ..model import Plan, PlannedTask
+from ..runtime.job import Job, Outcome
+from ..runtime.record import instance_key
+from .attempts import Attempts, option_of
+from .report import State, TaskReport
+from .rules import held_back
+from .stage import sample_of
+
+NOT_FIRED = "A local run does not fire operators."
+
+
+class Schedule:
+    """All of its state changes on the thread that calls `run`; workers only send events."""
+
+    def __init__(
+        self, plan: Plan, job: Job, attempts: Attempts, settled: dict[str, TaskReport]
+    ) -> None:
+        """`job` is what all tasks share, and `settled` the tasks that are not to run."""
+        self.reports = {task.id: TaskReport(task.id, "scheduled") for task in plan.tasks}
+        self.workdir: str | None = None
+        self._plan = plan
+        self._tasks = {task.id: task for task in plan.tasks}
+        self._job = job
+        self._attempts = attempts
+        self._settled = settled
+        self._order = graphlib.TopologicalSorter({task.id: task.upstream for task in plan.tasks})
+        self._events: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._results: dict[str, bytes] = {}
+        self._stops: dict[str, str] = {}  # why each task at or below a `stop` is the run's end
+        self._items: dict[str, list[TaskReport]] = {}
+
+    def run(self, workers: int, on_change: Callable[[], None]) -> None:
+        self._order.prepare()
+        with ThreadPoolExecutor(workers) as self._pool:
+            try:
+                while self._order.is_active():
+                    while ready := self._order.get_ready():
+                        for task_id in ready:
+                            self._start(self._tasks[task_id])
+                    on_change()
+                    if self._order.is_active():
+                        self._events.get()()
+                    while not self._events.empty():
+                        self._events.get()()
+            except BaseException:
+                self._attempts.stop()
+                self._pool.shutdown(cancel_futures=True)
+                raise
+
+    def _start(self, task: PlannedTask) -> None:
+        options = task.task.options
+        stop = next((self._stops[each] for each in task.upstream if each in self._stops), None)
+        rule = option_of(self._plan, task, "trigger_rule")
+        held = held_back(rule, [self._state_for_rules(each) for each in task.upstream])
+        if task.id in self._settled and task.task.kind != "operator":
+            self._end(self._settled[task.id])
+        elif stop is not None:
+            self._stops[task.id] = stop
+            self._end(TaskReport(task.id, "skipped", message=f"The run was stopped: {stop}"))
+        elif held or self._attempts.is_stopped:
+            self._end(TaskReport(task.id, held or "upstream_failed"))
+        elif task.task.kind == "operator" and not (options.when or options.map):
+            self._pass_operator(task, None)
+        else:
+            # An operator's condition and list are evaluated, but never its arguments.
+            self._submit(task, list_items=bool(options.map) or task.task.kind == "operator")
+
+    def _state_for_rules(self, task_id: str) -> State:
+        report = self.reports[task_id]
+        return "success" if report.message == NOT_FIRED else report.state
+
+    def _submit(
+        self, task: PlannedTask, list_items: bool = False, index: int | None = None
+    ) -> None:
+        job = replace(
+            self._job,
+            task=task.id,
+            results=dict(self._results),
+            list_items=list_items,
+            map_index=index,
+        )
+
+        def on_start(report: TaskReport) -> None:
+            self._events.put(partial(self._show, task, index, report))
+
+        if index is None:
+            self._show(task, None, TaskReport(task.id, "queued"))
+        future = self._pool.submit(self._attempts.run, task, job, on_start)
+        future.add_done_callback(
+            lambda done: self._events.put(partial(self._done, task, job, done))
+        )
+
+    def _done(self, task: PlannedTask, job: Job, done: Future[tuple[TaskReport, Outcome]]) -> None:
+        report, outcome = done.result()
+        self.workdir = self.workdir or outcome.workdir
+        if outcome.stopped:
+            self._stops[task.id] = outcome.message
+        if job.map_index is not None:
+            self._show(task, job.map_index, report)
+            if self.reports[task.id].state != "running":
+                self._end(self.reports[task.id])
+        elif not job.list_items or report.state != "success":
+            self._end(report)
+        elif task.task.kind == "operator":
+            self._pass_operator(task, outcome.items)
+        elif not outcome.items:
+            self._end(replace(report, state="skipped", message="Its list is empty."))
+        else:
+            indexes = range(outcome.items)
+            self._items[task.id] = [TaskReport(instance_key(task.id, i), "queued") for i in indexes]
+            for index in indexes:
+                self._submit(task, index=index)
+
+    def _show(self, task: PlannedTask, index: int | None, report: TaskReport) -> None:
+        if index is not None:
+            self._items[task.id][index] = report
+            report = _whole(task.id, self._items[task.id])
+        self.reports[task.id] = report
+
+    def _pass_operator(self, task: PlannedTask, items: int | None) -> None:
+        if task.task.options.sample is not None:
+            value = sample_of(task) if items is None else [sample_of(task) for _ in range(items)]
+            self._results[task.id] = pickle.dumps(value)
+        self._end(TaskReport(task.id, "skipped", message=NOT_FIRED))
+
+    def _end(self, report: TaskReport) -> None:
+        self.reports[report.id] = report
+        self._order.done(report.id)
+
+
+def _whole(task_id: str, items: list[TaskReport]) -> TaskReport:
+    states = {item.state for item in items}
+    ends: tuple[State, ...] = ("failed", "success", "skipped")
+    state = next(each for each in ends if each in states) if states <= set(ends) else "running"
+    telling = next((item for item in items if item.state == state), items[0])
+    seconds = sum(item.seconds or 0 for item in items)
+    return replace(telling, id=task_id, state=state, seconds=seconds, items=tuple(items))

@@ -1,0 +1,92 @@
+"""Forks tasks from a process that has already imported what they need, where that is safe."""
+
+import json
+import select
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+from ..model import Block, Plan
+from ..runtime.launch import ENTRY, Child, task_environment
+
+# Importing these starts no work that a fork would break, and depends on no file of the user's.
+_SAFE = frozenset(
+    {"joblib", "matplotlib", "numpy", "pandas", "scipy", "seaborn", "sklearn", "statsmodels"}
+)
+# A notebook with one of these may shape how libraries load, so it imports them itself.
+_SHAPES_IMPORTS = (
+    "environ", "putenv", "%env", "%set_env", "dotenv", "pip ", "conda ", "sys.path", "experimental",
+    "matplotlibrc",
+)  # fmt: skip
+
+
+def can_fork() -> bool:
+    return sys.platform == "linux"  # macOS's system libraries do not survive a fork
+
+
+def modules_to_preload(plan: Plan) -> list[str]:
+    if any(word in text for text in _code_of(plan) for word in _SHAPES_IMPORTS):
+        return []
+    shadowed = {Path(name).parts[0].removesuffix(".py") for name in plan.files}
+    return [name for name in plan.modules if name.partition(".")[0] in _SAFE - shadowed]
+
+
+def _code_of(plan: Plan) -> Iterator[str]:
+    for part in plan.pipeline.parts:
+        yield from (block.source for block in ((part,) if isinstance(part, Block) else part.blocks))
+    for name, path in plan.files.items():
+        yield path.read_text(errors="replace") if name.endswith(".py") else name
+
+
+class _Forked:
+    def __init__(self, report: socket.socket) -> None:
+        self._report = report
+        self._lines = report.makefile("rb", buffering=0)
+        self._status: int | None = None
+        if not (line := self._lines.readline()):
+            raise ChildProcessError("the process that starts tasks has ended")
+        self.pid = int(line)
+
+    def poll(self) -> int | None:
+        return self.wait() if select.select([self._report], [], [], 0)[0] else None
+
+    def wait(self) -> int:
+        if self._status is None:
+            self._status = int(self._lines.readline() or 1)
+        return self._status
+
+    def __del__(self) -> None:
+        self._lines.close()
+        self._report.close()
+
+
+class WarmProcess:
+    def __init__(self, modules: list[str]) -> None:
+        self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        self._lock = threading.Lock()
+        with theirs:
+            self._server = subprocess.Popen(
+                [sys.executable, "-P", ENTRY, "serve", *modules],
+                env=task_environment(),
+                cwd="/",
+                stdin=theirs,
+                # Pipes, as a task's streams will be: Python remembers whether they can seek.
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+            )
+
+    def spawn(self, environment: dict[str, str], stdout: int, stderr: int) -> Child:
+        report, theirs = socket.socketpair()
+        with theirs, self._lock:
+            request = json.dumps(environment).encode()
+            socket.send_fds(self._control, [request], [stdout, stderr, theirs.fileno()])
+        return _Forked(report)
+
+    def close(self) -> None:
+        self._control.close()
+        self._server.kill()
+        self._server.communicate()

@@ -1,0 +1,25 @@
+"""Starts a task's process, or with arguments the server that forks them.
+
+Run by path. It loads this folder as `nbpipes_runtime`, the name that task notebooks import.
+"""
+
+import importlib
+import importlib.util
+import os
+import sys
+
+
+def _load_runtime() -> None:
+    folder = os.path.dirname(os.path.abspath(__file__))
+    spec = importlib.util.spec_from_file_location("nbpipes_runtime", f"{folder}/__init__.py")
+    assert spec
+    assert spec.loader
+    sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[spec.name])
+
+
+if __name__ == "__main__":
+    _load_runtime()
+    if sys.argv[1:2] == ["serve"]:
+        importlib.import_module("nbpipes_runtime.forking").serve(sys.argv[2:])
+    importlib.import_module("nbpipes_runtime.worker").work()

@@ -1,0 +1,91 @@
+"""Our own engine: an IPython shell that behaves as a kernel's does, with no kernel to start."""
+
+import base64
+import json
+import os
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from IPython.core.displayhook import DisplayHook
+from IPython.core.displaypub import DisplayPublisher
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets import Type
+from traitlets.config import Config
+
+from . import bridge
+
+
+def _send(kind: str, content: object) -> None:
+    for stream in (sys.__stdout__, sys.__stderr__):
+        if stream and not stream.closed:
+            stream.flush()
+    bridge.ask(kind, content)
+
+
+def _send_rich(kind: str, data: dict[str, Any], metadata: Any, **more: Any) -> None:
+    data = {k: base64.b64encode(v).decode() if isinstance(v, bytes) else v for k, v in data.items()}
+    _send("output", [kind, {"data": data, "metadata": metadata or {}, **more}])
+
+
+class _ResultHook(DisplayHook):
+    def write_output_prompt(self) -> None:
+        pass
+
+    def write_format_data(self, format_dict: Any, md_dict: Any = None) -> None:
+        _send_rich("execute_result", format_dict, md_dict)
+
+    def finish_displayhook(self) -> None:
+        self._is_active = False
+
+
+class _Publisher(DisplayPublisher):
+    def publish(self, data: Any, metadata: Any = None, *_: Any, **options: Any) -> None:
+        kind = "update_display_data" if options.get("update") else "display_data"
+        _send_rich(kind, data, metadata, transient=options.get("transient") or {})
+
+    def clear_output(self, wait: bool = False) -> None:
+        _send("output", ["clear_output", {"wait": wait}])
+
+
+class ZMQInteractiveShell(InteractiveShell):
+    """Libraries such as pandas format their output by this name, and by `kernel`."""
+
+    displayhook_class = Type(_ResultHook)
+    display_pub_class = Type(_Publisher)  # type: ignore[assignment]
+    kernel = SimpleNamespace()
+
+    def init_environment(self) -> None:
+        os.environ.setdefault("MPLBACKEND", "module://matplotlib_inline.backend_inline")
+        os.environ.update(TERM="xterm-color", CLICOLOR="1", PAGER="cat", GIT_PAGER="cat")
+
+    def init_virtualenv(self) -> None:
+        pass
+
+    def enable_gui(self, gui: object = None) -> None:
+        pass
+
+    def ask_exit(self) -> None:
+        raise SystemExit
+
+    def _showtraceback(self, etype: Any, evalue: Any, stb: list[str]) -> None:
+        content = {"ename": etype.__name__, "evalue": str(evalue), "traceback": stb}
+        _send("output", ["error", content])
+
+
+def make_shell() -> InteractiveShell:
+    shell = ZMQInteractiveShell.instance(config=Config({"HistoryManager": {"enabled": False}}))
+    shell.set_hook("show_in_pager", lambda *_, **__: None)  # a kernel's pager leaves no output
+    return shell
+
+
+def run_notebook(path: Path) -> None:
+    shell = make_shell()
+    for cell in json.loads(path.read_bytes())["cells"]:
+        _send("cell", cell["id"])
+        result = shell.run_cell(cell["source"], store_history=True)
+        if error := result.error_before_exec or result.error_in_exec:
+            _send("failed", str(error))  # for when the session could not say more
+            break
+    _send("cell", None)

@@ -1,0 +1,95 @@
+"""Knows what each module held when it was imported, and when an import is under way."""
+
+import importlib
+import importlib._bootstrap
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from itertools import repeat
+from typing import Any
+
+_NOT_LIBRARIES = ("__main__", "__mp_main__", "builtins", "nbpipes")
+
+
+class Imports:
+    def __init__(self) -> None:
+        self.originals: dict[str, dict[str, Any]] = {}
+        self.around_import: Callable[[], AbstractContextManager[object]] = nullcontext
+        self.on_loaded: Callable[[str], None] = lambda name: None  # after inner imports too
+        self._homes: dict[int, str] = {}
+        self._unindexed: list[str] = []
+        self._local = threading.local()
+        self._watching = False
+
+    @property
+    def under_way(self) -> bool:
+        return getattr(self._local, "under_way", False)
+
+    def watch(self) -> None:
+        """Python has no hook for the end of an import, but every import passes through here."""
+        self.note_new_modules()
+        if self._watching:
+            return
+        self._watching = True
+        machinery: Any = importlib._bootstrap
+        load = machinery._find_and_load
+
+        def find_and_load(name: str, *arguments: Any) -> Any:
+            if name in sys.modules:
+                return load(name, *arguments)
+            with nullcontext() if self.under_way else self._outermost():
+                module = load(name, *arguments)
+                self.on_loaded(name)
+                return module
+
+        machinery._find_and_load = find_and_load
+
+    @contextmanager
+    def _outermost(self) -> Iterator[None]:
+        is_main = threading.current_thread() is threading.main_thread()
+        self._local.under_way = True
+        try:
+            with self.around_import() if is_main else nullcontext():
+                try:
+                    yield
+                finally:
+                    self.note_new_modules()
+        finally:
+            self._local.under_way = False
+
+    def note_new_modules(self) -> None:
+        modules = dict(sys.modules)
+        if modules.keys() <= self.originals.keys():
+            return
+        for name in [name for name in modules if name not in self.originals]:
+            module = modules[name]
+            # Asking a lazy module for `__dict__` in the usual way would load it.
+            is_library = isinstance(module, type(sys)) and not name.startswith(_NOT_LIBRARIES)
+            contents = object.__getattribute__(module, "__dict__") if is_library else {}
+            self.originals[name] = dict(contents)
+            self._unindexed.append(name)
+
+    def index(self) -> None:
+        homes: dict[int, str] = {}
+        for name in reversed(self._unindexed):  # so that the first to hold an object wins
+            homes.update(zip(map(id, self.originals[name].values()), repeat(name)))
+        self._unindexed = []
+        for key in homes.keys() - self._homes.keys():
+            self._homes[key] = homes[key]
+
+    def home_of(self, value: object) -> tuple[str, str] | None:
+        """The module and name under which importing gives this very object."""
+        if self._unindexed:
+            self.index()
+        if (module := self._homes.get(id(value))) is None:
+            return None
+        return module, next(name for name, each in self.originals[module].items() if each is value)
+
+    def original(self, module: str, name: str) -> object:
+        imported = importlib.import_module(module)
+        contents = self.originals.get(module, {})
+        return contents[name] if name in contents else getattr(imported, name)
+
+
+imports = Imports()

@@ -1,0 +1,148 @@
+"""State kept in modules: patched libraries, and everything in the notebook's own modules."""
+
+import copy
+import site
+import sys
+import sysconfig
+from collections import deque
+from collections.abc import Callable, Iterator
+from functools import cache
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+from ..manifest import Manifest
+from ..values.kinds import ATOMS, has_identity
+from .probes import Absent
+
+ATTRIBUTE = "attribute"
+CONTENTS = "contents of"
+_CONTAINERS = (list, dict, set, deque, bytearray)
+_UNWATCHED = ("warnings", "builtins", "__main__", "nbpipes")
+_SYS_OWN = {"path", "argv", "modules", "stdout", "stderr", "stdin"}
+
+
+@cache
+def library_folders() -> tuple[str, ...]:
+    paths = sysconfig.get_paths()
+    folders = {paths["stdlib"], paths["platstdlib"], site.getusersitepackages()}
+    return tuple(f"{folder}/" for folder in folders.union(site.getsitepackages()))
+
+
+class Modules:
+    """Keys look like "package.module name" or "package.module Class.name"."""
+
+    def __init__(self, manifest: Manifest, digest: Callable[[object], object]) -> None:
+        self.local: list[str] = []
+        self._named = set(manifest.modules)
+        self._assigned = set(manifest.assigned_attributes)
+        self._mentioned = set(manifest.mentioned_attributes) | self._assigned
+        self._digest = digest
+        self._seen: set[str] = set(sys.modules) - self._named
+        self._watched: list[str] = [] if not self._assigned else sorted(self._seen)
+        self._attributes: dict[str, object] = {}
+        self._contents: dict[str, object] = {}
+        self._restored: set[str] = set()
+
+    def note_new_modules(self) -> None:
+        new = [name for name in list(sys.modules) if name not in self._seen]
+        self._seen.update(new)
+        self.local += filter(_is_local, new)
+        self._watched += new
+        self._remember(new)
+
+    def start(self) -> None:
+        self._remember(self._watched)
+
+    def changes(self) -> Iterator[tuple[str, object, bool]]:
+        """Each change's key, its value, and whether it is too harmless to be a conflict."""
+        now = dict(self._read_attributes(self._watched))
+        for key in now.keys() | self._attributes.keys():
+            value = now.get(key, Absent)
+            is_import = isinstance(value, ModuleType)
+            if value is not self._attributes.get(key, Absent) and not is_import:
+                yield f"{ATTRIBUTE}:{key}", value, "cache" in key.lower()
+            elif (
+                type(value) in ATOMS and key.split()[0] in self.local and key not in self._restored
+            ):
+                # Importing again could give another value, such as the time.
+                yield f"{ATTRIBUTE}:{key}", value, True
+        for key, digest in self._contents.items():
+            value = self._attributes[key]
+            if now.get(key) is value and self._digest(value) != digest:
+                yield f"{CONTENTS}:{key}", copy.copy(value), "cache" in key.lower()
+
+    def restore(self, kind: str, key: str, value: Any) -> None:
+        self._restored.add(key)
+        module, path = key.split(" ", 1)
+        owner: Any = import_module(module)
+        *classes, name = path.split(".")
+        for step in classes:
+            owner = getattr(owner, step)
+        current = vars(owner).get(name, Absent)
+        if value is Absent:
+            if current is not Absent:
+                delattr(owner, name)
+        elif kind == ATTRIBUTE or not _refill(current, value):
+            setattr(owner, name, value)
+
+    def _remember(self, modules: list[str]) -> None:
+        for key, value in self._read_attributes(modules):
+            self._attributes[key] = value
+            is_own = key.split()[0] in self.local
+            if has_identity(value) if is_own else isinstance(value, _CONTAINERS):
+                self._contents[key] = self._digest(value)
+
+    def _read_attributes(self, modules: list[str]) -> Iterator[tuple[str, object]]:
+        for name in modules:
+            module = sys.modules.get(name)
+            if not isinstance(module, ModuleType) or name.startswith(_UNWATCHED):
+                continue
+            members = object.__getattribute__(module, "__dict__")
+            is_own = name in self.local
+            if not is_own and name not in self._named and name != "sys":
+                yield from ((f"{name} {k}", members[k]) for k in self._assigned if k in members)
+                continue
+            for key, value in list(members.items()):
+                if _is_dunder(key) or (name == "sys" and key not in self._assigned - _SYS_OWN):
+                    continue
+                is_data = key in self._mentioned and type(value) in _CONTAINERS
+                if is_own or key in self._assigned or is_data:
+                    yield f"{name} {key}", value
+                if isinstance(value, type):
+                    inner = vars(value)
+                    if is_own and value.__module__ == name:
+                        names = {k for k in inner if not _is_dunder(k) and k != "_abc_impl"}
+                    else:
+                        names = self._assigned & inner.keys()
+                    yield from ((f"{name} {key}.{k}", inner[k]) for k in names)
+
+
+def _is_dunder(name: str) -> bool:
+    return name.startswith("__") and name.endswith("__")
+
+
+def _is_local(name: str) -> bool:
+    """The user's own code, as opposed to an installed library."""
+    module = sys.modules.get(name)
+    if not isinstance(module, ModuleType) or name.startswith(("nbpipes", "__")):
+        return False
+    file = object.__getattribute__(module, "__dict__").get("__file__")
+    return bool(file) and "-packages/" not in file and not file.startswith(library_folders())
+
+
+def _refill(target: Any, source: Any) -> bool:
+    """Change it in place, so that whoever imported it sees the change too."""
+    if type(target) is not type(source):
+        return False
+    if isinstance(target, _CONTAINERS):
+        target.clear()
+        (target.update if isinstance(target, dict | set) else target.extend)(source)
+    elif hasattr(target, "__dict__") and type(target).__reduce_ex__ is object.__reduce_ex__:
+        vars(target).clear()
+        vars(target).update(vars(source))
+    elif hasattr(target, "__setstate__") and len(state := source.__reduce__()) > 2:
+        target.__setstate__(state[2])
+    else:
+        return False
+    return True

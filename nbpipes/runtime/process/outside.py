@@ -1,0 +1,143 @@
+"""Notes the files, programs and network that a task really uses, through Python's audit events."""
+
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import unquote
+
+from .. import bridge
+from .imports import imports
+from .modules import library_folders
+
+_WRITING = os.O_WRONLY | os.O_RDWR
+_PROGRAM_EVENTS = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.forkpty", "os.exec")
+
+
+def signature(path: str) -> str:
+    """Changes whenever the file does."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return "absent"
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+class Outside:
+    def __init__(self, workdir: str, before_write: Callable[[str], None]) -> None:
+        self.read: dict[str, str] = {}  # path -> its signature when first read
+        self.listed: set[str] = set()
+        self.ran_programs = False
+        self.used_network = False
+        self._opened_to_write: dict[str, str] = {}
+        self._workdir = workdir + os.sep
+        self._before_write = before_write
+        home = os.path.expanduser("~")
+        # Libraries keep their own caches and settings in these.
+        self._ignored = (
+            *library_folders(),
+            "/dev/",
+            "/proc/",
+            "/sys/",
+            f"{home}/.",
+            f"{home}/Library/",
+        )
+        self._handlers: dict[str, Callable[..., None]] = {
+            "open": self._on_open,
+            "os.listdir": self._on_list,
+            "os.scandir": self._on_list,
+            "os.mkdir": self._on_make_folder,
+            "os.remove": self._on_remove,
+            "os.truncate": lambda path, _: self._note_write(path),
+            "os.rename": self._on_rename,
+            "shutil.rmtree": self._on_remove_tree,
+            "sqlite3.connect": self._on_database,
+            "socket.connect": self._on_connect,
+        } | dict.fromkeys(_PROGRAM_EVENTS, self._on_program)
+
+    def watch(self) -> None:
+        handlers = self._handlers
+        busy: list[None] = []
+
+        def hook(event: str, arguments: tuple[Any, ...]) -> None:
+            if event in handlers and not busy:
+                busy.append(None)  # keeping a copy of a file raises events too
+                try:
+                    handlers[event](*arguments)
+                finally:
+                    busy.clear()
+
+        sys.addaudithook(hook)
+
+    def stop(self) -> None:
+        self._handlers.clear()  # an audit hook cannot be removed
+
+    def written(self) -> dict[str, str]:
+        now = {path: signature(path) for path in self._opened_to_write}
+        return {path: mark for path, mark in now.items() if mark != self._opened_to_write[path]}
+
+    def _resolve(self, path: Any) -> str | None:
+        if isinstance(path, int):
+            return None
+        name = os.path.abspath(os.fsdecode(path or "."))
+        is_library = name.startswith(self._ignored) and not name.startswith(self._workdir)
+        if is_library or "__pycache__" in name or (imports.under_way and name.endswith(".py")):
+            return None
+        return os.path.realpath(name)
+
+    def _note_read(self, path: Any) -> None:
+        if (name := self._resolve(path)) and name not in self.read:
+            if name not in self._opened_to_write:
+                self.read[name] = signature(name)
+
+    def _note_write(self, path: Any) -> None:
+        if (name := self._resolve(path)) and name not in self._opened_to_write:
+            self._opened_to_write[name] = signature(name)
+            self._before_write(name)
+
+    def _on_open(self, path: Any, mode: object, flags: int) -> None:
+        if not flags & (os.O_WRONLY | os.O_TRUNC):
+            self._note_read(path)
+        if flags & _WRITING:
+            self._note_write(path)
+
+    def _on_list(self, path: Any) -> None:
+        if not imports.under_way and (name := self._resolve(path)):
+            self.listed.add(name)
+
+    def _on_make_folder(self, path: Any, *_: object) -> None:
+        if (name := self._resolve(path)) and not os.path.exists(name):
+            self._before_write(name)
+
+    def _on_remove(self, path: Any, folder: int) -> None:
+        if folder == -1:
+            self._note_write(path)
+
+    def _on_rename(self, source: Any, target: Any, *_: object) -> None:
+        self._note_read(source)
+        self._note_write(source)
+        self._note_write(target)
+
+    def _on_remove_tree(self, path: Any, *_: object) -> None:
+        for folder, _folders, names in os.walk(path):
+            for name in names:
+                self._note_write(os.path.join(folder, name))
+
+    def _on_database(self, database: Any) -> None:
+        path = os.fsdecode(database)
+        if path.startswith("file:"):
+            path = unquote(path[5:].partition("?")[0])
+        if path not in ("", ":memory:"):
+            for name in (path, f"{path}-wal"):
+                self._note_read(name)
+                self._note_write(name)
+
+    def _on_connect(self, connection: object, address: Any) -> None:
+        launcher = os.environ.get(bridge.ADDRESS_VARIABLE, "").partition(" ")[0]
+        if not imports.under_way and not (
+            isinstance(address, tuple) and str(address[1]) == launcher
+        ):
+            self.used_network = True
+
+    def _on_program(self, *_: object) -> None:
+        self.ran_programs = self.ran_programs or not imports.under_way

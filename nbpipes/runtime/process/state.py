@@ -1,0 +1,117 @@
+"""What a task changed in its process, and how a later task takes that on."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+from ..manifest import Manifest
+from . import modules, randomness
+from .imports import imports
+from .probes import PROBES, Absent
+
+ENVIRONMENT = "environment variable"
+
+
+@dataclass(frozen=True)
+class Change:
+    value: object
+    quiet: bool  # it cannot conflict with a task that runs beside this one
+
+
+def comes_before_imports(key: str) -> bool:
+    probe = PROBES.get(key.partition(":")[0])
+    return bool(probe and probe.before_imports)
+
+
+def describe(key: str) -> str:
+    kind, _, name = key.partition(":")
+    return f"the {kind} {name.replace(' ', '.')}".strip()
+
+
+class ProcessState:
+    """Keys look like "pandas option:display.precision"."""
+
+    def __init__(self, manifest: Manifest, digest: Callable[[object], object]) -> None:
+        self.randomness = randomness.Randomness()
+        self.modules = modules.Modules(manifest, digest)
+        self.environment_read: set[str] = set()
+        self._baseline: dict[str, Any] | None = None
+        imports.around_import = self._importing
+        imports.on_loaded = self.randomness.watch
+        self.modules.note_new_modules()
+        self._watch_environment()
+
+    def restore(self, key: str, value: object) -> None:
+        kind, _, name = key.partition(":")
+        with suppress(ImportError):  # a task with an environment of its own may lack the library
+            if kind == randomness.KIND:
+                self.randomness.restore(name, value)
+            elif kind in (modules.ATTRIBUTE, modules.CONTENTS):
+                self.modules.restore(kind, name, value)
+            else:
+                PROBES[kind].write(import_module(PROBES[kind].module), name, value)
+
+    def start(self) -> None:
+        """From here on, changes are this task's own."""
+        self._baseline = _read_probes()
+        self.modules.start()
+        self.randomness.start()
+
+    def changes(self) -> dict[str, Change]:
+        imports.around_import = nullcontext
+        found = {
+            key: Change(value, PROBES[key.partition(":")[0]].quiet)
+            for key, value in _differences(self._baseline or {}, _read_probes()).items()
+        }
+        found |= {key: Change(value, quiet) for key, value, quiet in self.modules.changes()}
+        return found | {key: Change(v, False) for key, v in self.randomness.changes().items()}
+
+    @contextmanager
+    def _importing(self) -> Iterator[None]:
+        """What an import changes is not the task's doing: tasks below import it too."""
+        before = _read_probes() if self._baseline is not None else {}
+        try:
+            yield
+        finally:
+            if self._baseline is not None:
+                own = _differences(self._baseline, before)
+                for key, value in _differences(before, _read_probes()).items():
+                    if key not in own:
+                        self._baseline[key] = value
+            self.modules.note_new_modules()
+
+    def _watch_environment(self) -> None:
+        read = self.environment_read
+        plain: Any = type(os.environ)
+
+        def get(environ: Any, name: str) -> str:
+            read.add(name)
+            return str(plain.__getitem__(environ, name))
+
+        os.environ.__class__ = type(plain.__name__, (plain,), {"__getitem__": get})
+
+
+def _read_probes() -> dict[str, Any]:
+    found = {}
+    for kind, probe in PROBES.items():
+        if module := sys.modules.get(probe.module):
+            with suppress(AttributeError, FileNotFoundError):  # half imported; a deleted folder
+                found |= {f"{kind}:{name}": value for name, value in probe.read(module).items()}
+    return found
+
+
+def _differences(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    removed = dict.fromkeys(old.keys() - new.keys(), Absent)
+    changed = {key: value for key, value in new.items() if not _same(old.get(key, Absent), value)}
+    return {key: v for key, v in removed.items() if old[key] is not Absent} | changed
+
+
+def _same(old: Any, new: Any) -> bool:
+    try:
+        return old is new or (type(old) is type(new) and bool(old == new))
+    except ValueError:  # an array inside
+        return False

@@ -1,0 +1,284 @@
+"""One task, from inside its shell. The task notebook's first and last cells call this."""
+
+import base64
+import builtins
+import os
+import pickle
+import sys
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NoReturn
+
+import cloudpickle
+
+from . import api, bridge
+from .cells import Cells
+from .conflicts import EVERY_VARIABLE, check_conflicts
+from .errors import HandOverError, NbpipesError, StoreError
+from .inputs import Inputs
+from .job import Job, RunContext
+from .lineage import Lineage
+from .manifest import COPIED_FILES, FILE_NAME, Manifest
+from .outputs import Outputs
+from .process import randomness, state
+from .process.imports import imports
+from .process.outside import Outside
+from .record import Record, digest_of, salted
+from .store import RunStore
+from .surroundings import surroundings_of
+from .values.fingerprint import contents_of
+from .workdir import open_workdir
+
+SKIPPED_NAME = "__nbpipes_skipped__"
+
+
+def begin(task: str, export: str, run_id: str) -> None:
+    from IPython.core.getipython import get_ipython
+
+    shell: Any = get_ipython()
+    del sys.path[-2:]
+    if bridge.connected():
+        job = pickle.loads(base64.b64decode(bridge.ask("job")))
+    else:
+        job = _job_by_hand(task, export, run_id, shell.user_ns)
+    for name in ("sys", "begin", "nbpipes_export", "nbpipes_run", *job.params):
+        shell.user_ns.pop(name, None)
+    vars(builtins)["_nbpipes"] = Session(shell, job)
+
+
+def _job_by_hand(task: str, export: str, run_id: str, given: dict[str, Any]) -> Job:
+    folder = Path(export).resolve()
+    folder = folder if (folder / FILE_NAME).exists() else folder.parent
+    params = {name: given[name] for name in Manifest.load(folder).parameters if name in given}
+    return Job(str(folder), task, RunContext.manual(run_id, datetime.now(UTC)), params)
+
+
+def _tell(kind: str, content: object) -> None:
+    if bridge.connected():
+        bridge.ask(kind, content)
+
+
+def _refuse_input(*_: object, **__: object) -> NoReturn:
+    raise NbpipesError(
+        "The cell asks for input, and nobody is there to type it.\n"
+        "  Fix: use a %%pipeline_params value, or nbpipes.secret(name) for a password."
+    )
+
+
+class Session:
+    def __init__(self, shell: Any, job: Job) -> None:
+        self._shell = shell
+        self._job = job
+        self._manifest = manifest = Manifest.load(job.export)
+        self._step = manifest.steps[job.task]
+        self._cells = Cells(
+            shell, Path(job.export, self._step.notebook or ""), lambda why: _tell("failed", why)
+        )
+        self._run = RunStore.of(job, manifest)
+        self._lineage = lineage = Lineage(manifest, job, self._run)
+        self._publishes = self._step.publishes or job.list_items
+        self._skipped = (
+            None if lineage.stopped is None else f"The run was stopped: {lineage.stopped}"
+        )
+        self._cells.skipping = self._skipped is not None
+        self._setup_cell: str | None = None
+        self._state_is_whole = False
+        self._items: list[object] | None = None
+        with self._storing():
+            self._forget_earlier_attempt()
+            self._workdir = open_workdir(self._run, job.export, manifest, lineage)
+        _tell("workdir", str(self._workdir.path))
+        self._enter_workdir()
+        sys.modules["nbpipes"] = api
+        api.context.given = job.context
+        shell.events.register("pre_run_cell", lambda _: vars(builtins).update(input=_refuse_input))
+        imports.watch()
+        around = surroundings_of(shell, self._workdir.root)
+        self._inputs = Inputs(shell, around, manifest, job, self._run, lineage)
+        self._inputs.heap.watching = job.map_index is not None or any(
+            order > self._step.order for order in manifest.last_reader.values()
+        )
+        self._inputs.at_start = self._inputs.variables()
+        self._state = state.ProcessState(manifest, lambda value: contents_of(value, around))
+        self._environment = dict(os.environ)
+        self._state.environment_read.clear()
+        self._outside = Outside(
+            str(self._workdir.root or self._workdir.path), self._workdir.before_write
+        )
+
+    def param(self, name: str, default: object) -> object:
+        return self._job.params.get(name, default)
+
+    def restore_state(self) -> None:
+        """After the prelude: take on the process as the tasks above left it, step by step."""
+        if self._skipped:
+            return
+        self._inputs.adopt_prelude()
+        for record in self._lineage.records:
+            for key, binding in record.state.items():
+                if state.comes_before_imports(key):
+                    self._state.restore(key, self._inputs.load(binding))
+            for name in record.imported:
+                if name not in sys.modules:
+                    with suppress(ImportError):  # this task may have other packages
+                        import_module(name)
+
+    def prepare(self, setup_cell: str) -> None:
+        if not self._skipped:
+            self._settle()
+            self._inputs.bind_for_setup_cell(setup_cell)
+            self._setup_cell = setup_cell
+
+    def restore_inputs(self) -> None:
+        if self._skipped:
+            return
+        step, job, namespace = self._step, self._job, self._shell.user_ns
+        self._settle()
+        self._inputs.bind(step.takes, step.may_take, before=step.order)
+        self._cells.show_outputs_from_above()
+        self._state.start()
+        if self._lineage.listing and step.map:
+            item = self._inputs.load(self._lineage.listing.names[str(job.map_index)])
+            namespace[step.map[0]] = self._inputs.at_start[step.map[0]] = item
+        elif step.when and not eval(step.when, namespace):
+            self._skipped = f"--when {step.when} is false"
+        elif job.list_items and step.map:
+            self._items = list(eval(step.map[1], namespace))
+        self._cells.skipping = self._skipped is not None or job.list_items
+
+    def publish(self) -> None:
+        job, namespace = self._job, self._shell.user_ns
+        declined = namespace.pop(SKIPPED_NAME, None)
+        outcome: dict[str, Any] = {}
+        if job.evaluate and not self._cells.skipping:
+            scope = namespace | pickle.loads(job.inputs) if job.inputs else namespace
+            outcome["value"] = base64.b64encode(
+                cloudpickle.dumps(eval(job.evaluate, scope))
+            ).decode()
+        if self._publishes:
+            outcome["digest"] = self._store_record()
+        skipped, stopped = self._skipped or declined, self._cells.stopped
+        _tell(
+            "done",
+            outcome | {
+                "state": "skipped" if skipped else "success",
+                "message": skipped or stopped or "",
+                "stopped": stopped is not None,
+                "items": None if self._items is None else len(self._items),
+            },
+        )  # fmt: skip
+
+    def _forget_earlier_attempt(self) -> None:
+        self._run.describe_once()
+        if self._publishes:
+            for area in ("records", "values", "surprises"):
+                self._run.storage.remove(self._run.path(area, self._lineage.key))
+
+    def _enter_workdir(self) -> None:
+        os.chdir(self._workdir.path)
+        if "" not in sys.path:  # where a kernel has it
+            libraries = (i for i, entry in enumerate(sys.path) if entry.endswith("-packages"))
+            sys.path.insert(next(libraries, 0), "")
+        if self._manifest.workdir:
+            modules = Path(self._job.export, COPIED_FILES, self._manifest.notebook_folder)
+            sys.path.insert(sys.path.index(""), str(modules))
+        sys.path_importer_cache.pop("", None)
+
+    def _settle(self) -> None:
+        """Finish what the cells since the last call have left open."""
+        if self._setup_cell is not None:
+            self._inputs.adopt_setup_cell(self._setup_cell)
+            self._setup_cell = None
+        if not self._state_is_whole:
+            self._state_is_whole = True
+            newest: dict[str, Any] = {}
+            for record in self._lineage.records:
+                for key, binding in record.state.items():
+                    newest.pop(key, None)
+                    newest[key] = binding
+            for key, binding in newest.items():
+                self._state.restore(key, self._inputs.load(binding))
+            self._outside.watch()
+
+    def _store_record(self) -> str:
+        job, lineage = self._job, self._lineage
+        record = Record(job.task, uuid.uuid4().hex, lineage.nearest, job.map_index)
+        record.skipped, record.stopped = self._skipped is not None, self._cells.stopped
+        with self._storing():
+            if self._state_is_whole:
+                self._fill(record)
+            data = record.encode()
+            self._run.storage.write(self._run.path("records", lineage.key), data)
+            try:
+                check_conflicts(self._manifest, self._run, record, job.map_index)
+            except BaseException:
+                self._run.storage.remove(self._run.path("records", lineage.key))
+                raise
+        return digest_of(data)
+
+    def _fill(self, record: Record) -> None:
+        self._outside.stop()
+        self._note_reads(record)
+        outputs = Outputs(self._manifest, self._lineage, self._inputs, record)
+        changes = self._state.changes()
+        self._refuse_shared_state(changes, record)
+        if self._cells.stopped is None:
+            outputs.add_changes()
+            if self._items is not None:
+                outputs.add_items(self._items)
+            else:
+                outputs.add_variables(self._cells.outputs)
+            outputs.add_state(changes)
+            outputs.write(self._run)
+        name_of = self._workdir.name_of
+        record.files_written = {name_of(path): s for path, s in self._outside.written().items()}
+        self._workdir.ship(record, self._lineage.key)
+
+    def _note_reads(self, record: Record) -> None:
+        outside, name_of = self._outside, self._workdir.name_of
+        known = {name for each in self._lineage.records for name in each.imported}
+        named = (*self._manifest.modules, *self._state.modules.local)
+        record.imported = [n for n in list(sys.modules) if n in named and n not in known]
+        record.taken = self._inputs.taken
+        record.bundles_read = {key: sorted(keys) for key, keys in self._inputs.heap.entries.items()}
+        record.files_read = {name_of(path): mark for path, mark in outside.read.items()}
+        record.folders_listed = sorted(map(name_of, outside.listed))
+        generators = self._state.randomness.used()
+        record.state_read = dict.fromkeys(generators, "") | {
+            f"{state.ENVIRONMENT}:{name}": salted(record, self._environment.get(name))
+            for name in list(self._state.environment_read)
+        }
+        if outside.ran_programs:
+            record.state_read[EVERY_VARIABLE] = ""
+        reasons = {
+            "it runs a program": outside.ran_programs,
+            "it uses the network": outside.used_network,
+            "it reads the run's date or id": api.context.was_read,
+            "it reads a secret": bool(api.revealed_secrets),
+            "it draws unseeded random numbers": not all(generators.values()),
+        }
+        record.unrepeatable = next((why for why, holds in reasons.items() if holds), None)
+
+    def _refuse_shared_state(self, changes: dict[str, state.Change], record: Record) -> None:
+        for key, change in changes.items() if self._job.map_index is not None else ():
+            is_own_seed = key.startswith(randomness.KIND) and key not in record.state_read
+            if not change.quiet and not is_own_seed:
+                raise HandOverError(
+                    f"The mapped task {self._step.id} changes {state.describe(key)}, which all of "
+                    "its items share.\n  Fix: change it in a task above; for random numbers, seed "
+                    "a generator for each item."
+                )
+
+    @contextmanager
+    def _storing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise StoreError(
+                f"The store {self._run.storage.locate('')} cannot be written: {error}\n"
+                "  Fix: make room or allow access there, or name another with `%pipeline --store`."
+            ) from error

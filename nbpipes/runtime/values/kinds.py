@@ -1,0 +1,66 @@
+"""Which objects have an identity worth keeping, and why some cannot be stored."""
+
+import enum
+import sys
+import types
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from ..errors import NbpipesError
+
+Reduction = tuple[Any, ...]
+Reducer = Callable[[Any], Reduction | None]
+
+ATOMS = frozenset({str, int, float, bool, bytes, complex, type(None)})
+_VALUES = (
+    tuple, frozenset, range, slice, types.CodeType, types.ModuleType, types.MethodType,
+    types.BuiltinFunctionType, types.GenericAlias, types.UnionType, enum.Enum, *ATOMS,
+)  # fmt: skip
+_VALUE_MODULES = (
+    "datetime.", "dateutil.", "decimal.", "fractions.", "numpy.dtypes.", "pandas._libs.",
+    "pandas.core.dtypes.", "pathlib.", "pyarrow.", "pytz.", "re.", "typing.", "uuid.", "zoneinfo.",
+)  # fmt: skip
+
+REOPEN = "create it in a %%pipeline_setup cell, which runs again in each task that needs it"
+MERGE = (
+    "merge the tasks that share it, by removing the %%pipeline_task line of the later one; "
+    "opening it again would lose its state"
+)
+
+
+class Unstorable(NbpipesError):
+    def __init__(self, cause: str, fix: str) -> None:
+        super().__init__(f"{cause}.\n  Fix: {fix}.")
+
+
+def from_notebook(definition: Any) -> bool:
+    return getattr(definition, "__module__", None) == "__main__"
+
+
+def class_path(kind: type) -> str:
+    """Such as "pandas.DataFrame": libraries move classes between their inner modules."""
+    return f"{str(kind.__module__).partition('.')[0]}.{kind.__name__}"
+
+
+def has_identity(value: object) -> bool:
+    """Whether a change to it would show through every name and container that holds it."""
+    kind: type = type(value)
+    if kind is types.FunctionType or issubclass(kind, type):
+        return from_notebook(value)
+    return _is_mutable(kind)
+
+
+@cache
+def _is_mutable(kind: type) -> bool:
+    if from_notebook(kind):
+        return not issubclass(kind, enum.Enum)
+    if issubclass(kind, _VALUES):
+        return False
+    if numpy := sys.modules.get("numpy"):
+        if issubclass(kind, numpy.generic | numpy.dtype | numpy.ufunc):
+            return False
+    names = {class_path(base) for base in kind.__mro__}
+    if not names.isdisjoint({"pandas.ExtensionDtype", "pandas._Timestamp", "pandas._Timedelta"}):
+        return False
+    return not f"{kind.__module__}.".startswith(_VALUE_MODULES)

@@ -1,0 +1,55 @@
+"""Library objects whose own pickling is refused or loses something."""
+
+import copyreg
+import sys
+from typing import Any
+
+from .kinds import Reduction
+
+
+def reduce_by_attributes(instance: Any) -> Reduction | None:
+    """For formulas: patsy refuses pickling, and statsmodels evaluates them again on loading."""
+    if not hasattr(instance, "__dict__") or isinstance(instance, tuple | dict | list):
+        return None
+    return copyreg.__newobj__, (type(instance),), dict(vars(instance)), None, None, _update  # type: ignore[attr-defined]
+
+
+def _update(instance: object, attributes: dict[str, Any]) -> None:
+    vars(instance).update(attributes)
+
+
+def reduce_transform(node: Any) -> Reduction:
+    make, arguments, state, *_ = node.__reduce_ex__(5)
+    state["_parents"] = [parent for parent in state["_parents"].values() if parent is not None]
+    return make, arguments, state, None, None, _fill_transform
+
+
+def _fill_transform(node: Any, state: dict[str, Any]) -> None:
+    # Matplotlib files parents under their addresses, and old ones could collide with new ones.
+    node.__setstate__(state | {"_parents": {id(parent): parent for parent in state["_parents"]}})
+
+
+def reduce_callbacks(registry: Any) -> Reduction:
+    """Matplotlib takes a number from the registry's counter each time that it is pickled."""
+    import itertools
+
+    make, arguments, state, *_ = registry.__reduce_ex__(5)
+    if isinstance(number := state.get("_cid_gen"), int):
+        registry._cid_gen = itertools.count(number)
+    return make, arguments, state
+
+
+def reduce_figure(figure: Any) -> Reduction:
+    make, arguments, state, *_ = figure.__reduce_ex__(5)
+    state.pop("_restore_to_pylab", None)  # open figures are part of the process's state
+    agg = sys.modules.get("matplotlib.backends.backend_agg")
+    is_drawable = bool(agg and isinstance(figure.canvas, agg.FigureCanvasAgg))
+    return make, arguments, (state, is_drawable), None, None, _fill_figure
+
+
+def _fill_figure(figure: Any, state: tuple[dict[str, Any], bool]) -> None:
+    from importlib import import_module
+
+    figure.__setstate__(dict(state[0]))
+    if state[1]:
+        import_module("matplotlib.backends.backend_agg").FigureCanvasAgg(figure)

@@ -1,0 +1,48 @@
+"""The life of a task's process."""
+
+import faulthandler
+import os
+import sys
+import threading
+import traceback
+from pathlib import Path
+from typing import NoReturn
+
+from . import bridge
+from .children import end_processes
+
+
+def work() -> NoReturn:
+    try:
+        for stream in (sys.stdout, sys.stderr):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]
+        faulthandler.enable()
+        threading.Thread(target=_end_with_launcher, args=(bridge.Line(),), daemon=True).start()
+        notebook, export, kernel = bridge.ask("notebook")
+        if kernel:
+            from . import kernel as engine
+
+            engine.run_notebook(Path(notebook), export, kernel)
+        else:
+            from .engine import run_notebook
+
+            run_notebook(Path(notebook))
+    except ModuleNotFoundError as error:
+        bridge.ask(
+            "failed",
+            f"{sys.executable} lacks {error.name}, which running a task needs.\n"
+            "  Fix: install the export's requirements.txt there.",
+        )
+    except BaseException:
+        traceback.print_exc()
+        os._exit(1)
+    # No finalizers: a temporary folder must outlive this task, as it outlives its cell.
+    os._exit(0)
+
+
+def _end_with_launcher(line: bridge.Line) -> None:
+    address = os.environ[bridge.ADDRESS_VARIABLE]
+    try:
+        line.wait_until_closed()
+    finally:
+        end_processes(os.getpid(), address)
