@@ -69,7 +69,7 @@ def _destination(request: Request) -> Path:
     path, out = request.path, request.options.out
     if request.options.in_place and out:
         raise Refused(Problem("bad-option", "--out and --in-place disagree.", "Keep one of them."))
-    if out and out.suffix not in (".ipynb", ".py"):
+    if out and out.suffix.lower() not in (".ipynb", ".py"):
         raise Refused(Problem("bad-option", f"{out} is no notebook's name.", "End it in .ipynb."))
     return path if request.options.in_place else out or path.with_stem(f"{path.stem}_pipeline")
 

@@ -8,11 +8,11 @@ from pathlib import Path
 from uuid import uuid4
 
 from ..model import Notebook
-from ..reading.files import Document
+from ..reading.files import Document, is_percent
 from ..reading.names import Namer
 
 _LOAD = "%load_ext nbpipes"
-_LOADS = re.compile(r"^\s*%(?:re)?load_ext +nbpipes\b", re.MULTILINE)
+_LOADS = re.compile(r"^[ \t]*%(?:re)?load_ext +nbpipes\b", re.MULTILINE)
 
 
 def with_sources(document: Document, notebook: Notebook, sources: Mapping[str, str]) -> Document:
@@ -39,7 +39,7 @@ def with_sources(document: Document, notebook: Notebook, sources: Mapping[str, s
 
 def serialize(document: Document, path: Path) -> bytes:
     """The file's bytes, in the format that its name asks for."""
-    if path.suffix == ".py":
+    if is_percent(path):
         import jupytext
         import nbformat
 

@@ -13,7 +13,7 @@ from .spans import python_body, try_parse
 
 _HEADER = re.compile(r"(?:[^\S\n]*(?:#.*)?\n)*[^\S\n]*%%(pipeline\w*|export_dag)(?!\S)(.*)\n?")
 _CODE_LINE = re.compile(r"^[^\S\n]*[^#\s]", re.MULTILINE)
-_MENTION = re.compile(r"""[%'"](?:pipeline|export_dag)|load_ext.*nbpipes""")
+_MENTION = re.compile(r"""[%'"](?:pipeline|export_dag)|load_ext +nbpipes""")
 _LINE_MAGIC = re.compile(
     r"""^(?P<indent>[ \t]*)(?:
         (?:\w+[ ]*=[ ]*)?%(?P<name>%?(?:pipeline(?:_\w+)?|export_dag))\b(?P<text>(?:.*\\\n)*.*)

@@ -13,9 +13,10 @@ from . import limits
 
 Document = dict[str, Any]  # a notebook's JSON, in format 4
 
+_KINDS = ("code", "markdown", "raw")
 _CELL_ID = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 _CONFLICT = re.compile(rb"^<{7}(?: .*)?\r?$", re.MULTILINE)
-_PERCENT_CELL = re.compile(r"^\s*# ?%%(?:\s|$)", re.MULTILINE)
+_PERCENT_CELL = re.compile(r"^[ \t]*# ?%%(?:\s|$)", re.MULTILINE)
 _SAVE_AGAIN = "Restore it from version control or from .ipynb_checkpoints."
 
 
@@ -27,9 +28,14 @@ def read_notebook(path: Path) -> Notebook:
 def read_document(path: Path) -> Document:
     """The whole file, outputs and metadata included. Raises Refused."""
     content = _read_bytes(path)
-    document = _from_percent(path, content) if path.suffix == ".py" else _from_json(path, content)
+    document = _from_percent(path, content) if is_percent(path) else _from_json(path, content)
     _require_python(path, document)
     return document
+
+
+def is_percent(path: Path) -> bool:
+    """Whether the file is Python in Jupytext's percent format, by its name."""
+    return path.suffix.lower() == ".py"
 
 
 def notebook_from(document: Document, path: Path) -> Notebook:
@@ -42,7 +48,7 @@ def notebook_from(document: Document, path: Path) -> Notebook:
         cause = f"The cells of {path} hold more than {limits.MAX_SOURCE_CHARACTERS:,} characters."
         raise _refusal("limit", cause, "Move data out of the cells into files.")
     cells = (
-        Cell(cell_id, number, _kind(entry), source, _tags(entry))
+        Cell(cell_id, number, entry["cell_type"], source, _tags(entry))
         for number, (entry, source, cell_id) in enumerate(
             zip(entries, sources, _cell_ids(entries, sources), strict=True), 1
         )
@@ -143,7 +149,7 @@ def _upgrade(path: Path, old: Document) -> Document:
 def _from_percent(path: Path, content: bytes) -> Document:
     _require_merged(path, content)
     try:
-        text = content.decode("utf-8-sig")
+        text = _with_newlines(content.decode("utf-8-sig"))
     except UnicodeDecodeError:
         raise _not_utf8(path) from None
     if not _PERCENT_CELL.search(text):
@@ -153,7 +159,7 @@ def _from_percent(path: Path, content: bytes) -> Document:
     import jupytext
 
     try:
-        return _without_ids(jupytext.reads(_with_newlines(text), fmt="py:percent"))
+        return _without_ids(jupytext.reads(text, fmt="py:percent"))
     except Exception as error:  # Jupytext lets through whatever YAML and nbformat raise
         cause = f"Jupytext cannot read {path}: {error}"
         raise _refusal("damaged-notebook", cause, "Mend its header or cell markers.") from None
@@ -188,18 +194,16 @@ def _with_newlines(text: str) -> str:
 
 def _source(path: Path, number: int, entry: Any) -> str:
     try:
-        if isinstance(entry["cell_type"], str):
+        if entry["cell_type"] in _KINDS:
             source = "".join(entry["source"] or "")
             source.encode()
             return _with_newlines(source)
     except (KeyError, TypeError, UnicodeEncodeError):
         pass
-    cause = f"Cell {number} of {path} is damaged: it lacks a type or a text."
+    cause = (
+        f"Cell {number} of {path} is damaged: it needs a text, and the type code, markdown or raw."
+    )
     raise _refusal("damaged-notebook", cause, _SAVE_AGAIN)
-
-
-def _kind(entry: Document) -> Any:
-    return entry["cell_type"] if entry["cell_type"] in ("code", "markdown") else "raw"
 
 
 def _tags(entry: Document) -> tuple[str, ...]:

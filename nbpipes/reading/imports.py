@@ -1,16 +1,14 @@
 """Which of the notebook's names stand for something that reading has to recognise."""
 
 import ast
-import re
 
-from .spans import try_parse
+from .spans import python_body, try_parse
 
 # The names that `from module import *` brings, of those that matter here.
 _MODULES = {
     "datetime": ("date", "datetime", "timedelta", "timezone", "UTC"),
     "nbpipes": ("task", "run_file"),
 }
-_MENTION = re.compile(rf"\b(?:import|from)\b.*\b(?:{'|'.join(_MODULES)})\b")
 
 
 class Imports:
@@ -20,7 +18,8 @@ class Imports:
 
     def read(self, source: str) -> None:
         """Take note of a cell's imports."""
-        module = try_parse(source) if _MENTION.search(source) else None
+        is_relevant = "import" in source and any(name in source for name in _MODULES)
+        module = try_parse(python_body(source)) if is_relevant else None
         for node in ast.walk(module) if module else ():
             match node:
                 case ast.Import(aliases):

@@ -18,7 +18,7 @@ _UNESCAPED = {escape: character for character, escape in _ESCAPED.items()}
 _BARE = re.compile(r"""(?!-|#)[^\s'",]+""")
 _UNBROKEN = re.compile(r"\S+")
 _VALUE_END = re.compile(r"--[^\W\d]|#(?:\s|$)|$")
-_CODE_PART = re.compile(rf"""'(?:[^'\\]|\\.)*'|{_QUOTED}|\s+|.""", re.DOTALL)
+_CODE_PART = re.compile(rf"""'(?:[^'\\]|\\.)*'|{_QUOTED}|\s+|\\\S|.""", re.DOTALL)
 
 
 class BadValue(ValueError):

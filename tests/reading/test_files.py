@@ -65,6 +65,7 @@ SAVED = {
     "stale kernel.ipynb": edited(metadata={"kernelspec": {"name": "gone", "language": "python"}}),
     "three.ipynb": json.dumps(VERSION_3),
     "percent.py": PERCENT,
+    "OLD MAC.PY": PERCENT.replace("\n", "\r"),
     "windows.py": "\ufeff" + PERCENT.replace("\n", "\r\n"),
 }
 
@@ -112,6 +113,7 @@ REFUSED = [
     (edited(nbformat=5), "format 5"),
     (edited(lambda cell: cell | {"source": [1]}), "Cell 1"),
     (edited(lambda cell: None), "Cell 1"),
+    (edited(lambda cell: cell | {"cell_type": "Code"}), "the type code"),
     (edited(metadata={"kernelspec": {"name": "ir", "language": "R"}}), "a notebook in R"),
     (edited(metadata={"language_info": {"name": "julia"}}), "a notebook in julia"),
 ]
