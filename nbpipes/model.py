@@ -209,6 +209,7 @@ class CallUse:
     is_gate: bool = False
     # Where `f` or `f.override(...)` stands in the cell. None in a loop, where tasks share it.
     callee: tuple[int, int] | None = None
+    provider: str | None = None  # the provider's decorator that runs it, so it reaches outside
     follows_branch: bool = False  # it ends as skipped if a branch does not choose it
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..errors import did_you_mean
 from ..model import Cell, Problem, Task, TaskOptions
-from ..runtime.decorator import KINDS, branch_names, followed, spellings
+from ..runtime.decorator import branch_names, followed, spellings
 from .functions import FILE, Call, Function, Functions
 from .imports import Imports
 from .keywords import is_for_run_time, read_keyword
@@ -169,7 +169,7 @@ def _kind_problems(call: Call, values: Mapping[str, Any]) -> Iterator[Problem]:
     if function.kind in ("branch", "short_circuit") and call.expands:
         cause = f"{function.name} decides for the whole run, so it cannot be expanded."
         yield Problem("bad-branch", cause, "Call it once, with the whole list.")
-    if function.kind not in (*KINDS, FILE) and (names := function.outer_names):
+    if function.provider and (names := function.outer_names):
         cause = (
             f"{function.name} uses {', '.join(names)} from the notebook, but task.{function.kind} "
             "gets the function's source alone."

@@ -271,6 +271,7 @@ def _task(
         f"{_XCOM}({result})",
         is_gate=function.kind in ("sensor", "short_circuit"),
         callee=callee,
+        provider=function.provider,
         follows_branch=bool(heading.condition),
     )
     kind: TaskKind = "file" if function.kind == FILE else "call"

@@ -5,6 +5,7 @@ import builtins
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from ..runtime.decorator import KINDS
 from .imports import Imports
 
 FILE = "file"  # the kind of `nbpipes.run_file`, beside those of the decorators
@@ -20,6 +21,10 @@ class Function:
     kind: str  # "python", or what follows `task.`
     keywords: tuple[ast.keyword, ...] = ()  # the decorator's options
     node: ast.FunctionDef | ast.AsyncFunctionDef | None = None
+
+    @property
+    def provider(self) -> str | None:
+        return provider_of(self.kind)
 
     @property
     def doc(self) -> str:
@@ -130,6 +135,11 @@ class Functions:
                 if found := self.decorator(decorator):
                     return Function(name, found[0], (*found[1], *keywords))
         return None
+
+
+def provider_of(kind: str) -> str | None:
+    """The name of a provider's decorator, or None for a kind that nbpipes runs itself."""
+    return None if kind in (*KINDS, FILE) else kind
 
 
 def own_nodes(node: ast.AST) -> Iterator[ast.AST]:

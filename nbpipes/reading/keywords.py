@@ -5,9 +5,9 @@ from datetime import timedelta
 from typing import Any
 
 from ..errors import did_you_mean
-from ..runtime.decorator import KINDS, SENSOR_OPTIONS
+from ..runtime.decorator import SENSOR_OPTIONS
 from ..runtime.providers import OWN_OPTIONS
-from .functions import FILE
+from .functions import provider_of
 from .options import TASK, Option
 from .values import write_duration
 from .words import BadValue
@@ -46,7 +46,7 @@ def is_for_run_time(kind: str, name: str) -> bool:
     """Whether a keyword is for a sensor's loop or a provider's decorator, so may be computed."""
     if kind == "sensor":
         return name in SENSOR_OPTIONS
-    return kind not in (*KINDS, FILE) and name not in OWN_OPTIONS
+    return bool(provider_of(kind)) and name not in OWN_OPTIONS
 
 
 def _read(option: Option, value: object) -> object:
