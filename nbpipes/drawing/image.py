@@ -127,8 +127,8 @@ def _card(
     yield f'data-state="{_text(state.state)}" ' if state else ""
     yield f'transform="translate({rect.left:.1f} {rect.top:.1f})"><title>{_text(task.id)}</title>'
     if task.options.map:
-        yield from (f'<rect class="nbp-card" x="{by}" y="-{by}" {shape}/>' for by in (7, 3.5))
-    yield f'<rect class="nbp-card{" nbp-optional" if task.options.when else ""}" {shape}/>'
+        yield from (_card_behind(width, height, depth, direction) for depth in (8, 4))
+    yield f'<rect class="nbp-card nbp-face{" nbp-optional" if task.options.when else ""}" {shape}/>'
     yield '<rect class="nbp-tile" x="9" y="10" width="26" height="26" rx="7"/>'
     yield f'<path class="nbp-icon" transform="translate(14 15)" d="{ICONS[kind]}"/>'
     yield f'<text class="nbp-name" x="{CARD_TEXT_LEFT}" y="20.5">{_text(name)}</text>'
@@ -140,3 +140,12 @@ def _card(
         yield f'<g class="nbp-fault" transform="translate({width - 2} 2)">'
         yield '<circle r="8"/><text y="4">!</text></g>'
     yield "</g>"
+
+
+def _card_behind(width: int, height: int, depth: int, direction: Direction) -> str:
+    """A mapped task is a stack, which shows on the side where no edge arrives or leaves."""
+    if direction == "down":
+        rect = Rect(depth, depth * 0.75, width + depth, height - depth * 0.75)
+    else:
+        rect = Rect(depth * 1.5, depth, width - depth * 1.5, height + depth)
+    return f'<g class="nbp-card">{_rect(rect, 8)}</g>'

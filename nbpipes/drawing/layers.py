@@ -56,6 +56,7 @@ class Slot:
     above: list["Slot"] = field(default_factory=list)
     below: list["Slot"] = field(default_factory=list)
     index: int = 0
+    pull: float = 0  # where it draws its neighbours while layers are ordered
     across: float = 0
 
 

@@ -82,7 +82,7 @@ def _bands(layers: Layers, lead: float) -> list[tuple[float, float]]:
         bands.append((at, at + depth))
         closed = max((sum(b.last == number for b in slot.boxes) for slot in row), default=0)
         shifts = (abs(slot.across - lower.across) for slot in row for lower in slot.below)
-        bend = min(SHORTEST_BEND + max(shifts, default=0) * 0.16, LONGEST_BEND)
+        bend = round(min(SHORTEST_BEND + max(shifts, default=0) * 0.16, LONGEST_BEND))
         at += depth + BOX_PADDING * closed + bend
     return bands
 

@@ -47,17 +47,19 @@ def _number(row: list[Slot]) -> None:
 
 
 def _sort_row(row: list[Slot], previous: list[Slot], downward: bool, swap_ties: bool) -> None:
-    if len(row) > 1:
-        wanted: dict[Slot, tuple[float, float]] = {}
-        centre = -1.0
-        for index, slot in enumerate(row):
-            # A slot with no neighbour on that side stays beside the one before it.
-            if neighbours := slot.above if downward else slot.below:
-                centre = sum(neighbour.index for neighbour in neighbours) / len(neighbours)
-            wanted[slot] = (centre, -index if swap_ties else index)
-        places = _box_places(wanted, previous)
-        row.sort(key=lambda slot: (*(places[box] for box in slot.boxes), wanted[slot]))
+    wanted: dict[Slot, tuple[float, float]] = {}
+    centre = -1.0
+    for index, slot in enumerate(row):
+        # A slot with no neighbour on that side stays beside the one before it.
+        if neighbours := slot.above if downward else slot.below:
+            centre = sum(neighbour.pull for neighbour in neighbours) / len(neighbours)
+        wanted[slot] = (centre, -index if swap_ties else index)
+    places = _box_places(wanted, previous)
+    row.sort(key=lambda slot: (*(places[box] for box in slot.boxes), wanted[slot]))
     _number(row)
+    for slot in row:
+        # A label passes on the pull of the task beyond it. Its own index would hide ties.
+        slot.pull = wanted[slot][0] if slot.layer % 2 else slot.index
 
 
 def _box_places(

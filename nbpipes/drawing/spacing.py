@@ -13,7 +13,8 @@ from statistics import median
 from .layers import Box, Slot, shared_boxes
 
 GAP = 20.0
-MOST_ROUNDS = 60
+GRAVITY = 0.5
+MOST_ROUNDS = 20
 ROUND_BUDGET = 150_000  # columns visited: large graphs get fewer rounds
 
 
@@ -100,9 +101,13 @@ def _settle(columns: list[Column], sides: dict[Column, bool]) -> None:
     order = list(TopologicalSorter({column: column.before for column in columns}).static_order())
     pulled = [column for column in columns if column.pulls]
     _push_apart(order)
-    for round_ in range(max(4, min(MOST_ROUNDS, ROUND_BUDGET // (len(columns) + 1)))):
+    rounds = max(4, min(MOST_ROUNDS, ROUND_BUDGET // (len(columns) + 1)))
+    for round_ in range(rounds):
         for column in reversed(pulled) if round_ % 2 else pulled:
             column.at = sum(other.at for other in column.pulls) / len(column.pulls)
+        # A pull to the middle, which fades, keeps loosely joined parts from drifting apart.
+        for column in columns:
+            column.at *= 1 - GRAVITY * (1 - (round_ + 1) / rounds)
         _hug_contents(order, sides)
         _push_apart(order)
     # Means balance a drawing, but medians straighten its edges.

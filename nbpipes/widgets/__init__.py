@@ -11,7 +11,7 @@ from ..model import Plan
 from ..runner.report import RunReport
 
 if TYPE_CHECKING:
-    from .evidence import ReadLog
+    from .evidence import FindNotebook, ReadLog
     from .runs import Rerun
 
 __all__ = ["follow_run", "show_graph", "show_picker", "show_runs"]
@@ -43,11 +43,14 @@ def show_picker(path: Path, task: str | None = None) -> None:
 
 
 def show_runs(
-    runs: Sequence[RunReport], rerun: "Rerun | None" = None, read_log: "ReadLog | None" = None
+    runs: Sequence[RunReport],
+    rerun: "Rerun | None" = None,
+    read_log: "ReadLog | None" = None,
+    find_notebook: "FindNotebook | None" = None,
 ) -> None:
     """Display the grid of runs, which are given newest first."""
     from IPython.display import display
 
     from .runs import RunsGrid
 
-    display(RunsGrid(runs, rerun, read_log))
+    display(RunsGrid(runs, rerun, read_log, find_notebook))

@@ -12,7 +12,7 @@ from typing import Any, Generic, TypeVar
 from anywidget import AnyWidget
 
 from ..drawing.image import stylesheet
-from ..errors import NbpipesError
+from ..runtime.errors import NbpipesError
 
 T = TypeVar("T")
 
@@ -37,7 +37,7 @@ def styles(name: str) -> str:
     return "\n".join([stylesheet(), _static("base.css"), _static(name)])
 
 
-class Widget(AnyWidget):  # type: ignore[misc]
+class Widget(AnyWidget):
     """The page's message `{"action": "x", ...}` calls the method `do_x`."""
 
     def __init__(self, **traits: Any) -> None:

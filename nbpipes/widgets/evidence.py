@@ -8,8 +8,10 @@ from typing import Any
 
 from ..drawing.wording import duration, state_caption
 from ..runner.report import RunReport, TaskReport
+from ..runtime.errors import NbpipesError
 
 ReadLog = Callable[[RunReport, TaskReport], str]
+FindNotebook = Callable[[RunReport, TaskReport], str | None]
 
 LONGEST_TEXT = 200_000  # characters; the end is what explains a failure
 LARGEST_NOTEBOOK = 50_000_000  # bytes
@@ -21,7 +23,7 @@ def is_finished(run: RunReport) -> bool:
     return run.state in ("success", "failed")
 
 
-def task_state(task: TaskReport) -> dict[str, object]:
+def task_state(task: TaskReport, can_find_notebook: bool = False) -> dict[str, object]:
     return {
         "state": task.state,
         "caption": state_caption(task),
@@ -29,20 +31,29 @@ def task_state(task: TaskReport) -> dict[str, object]:
         "duration": "" if task.seconds is None else duration(task.seconds),
         "message": _readable(task.message),
         "hasLog": bool(task.log),
-        "hasNotebook": bool(task.notebook),
-        "items": [task_state(item) for item in task.items],
+        "hasNotebook": bool(task.notebook or (task.log and can_find_notebook)),
+        "items": [task_state(item, can_find_notebook) for item in task.items],
     }
 
 
 def evidence(
-    run: RunReport, task_id: str, item: int | None, what: str, read_log: ReadLog | None
+    run: RunReport,
+    task_id: str,
+    item: int | None,
+    what: str,
+    read_log: ReadLog | None,
+    find_notebook: FindNotebook | None = None,
 ) -> dict[str, object]:
     """A task's `what`, "log" or "notebook": its place, and its content if that can be read."""
     task = next(task for task in run.tasks if task.id == task_id)
     task = task if item is None else task.items[item]
     place = (task.log if what == "log" else task.notebook) or ""
     try:
-        if what == "log" and read_log:
+        if what == "notebook" and not place and find_notebook:
+            place = find_notebook(run, task) or ""
+        if not place:
+            blocks = [_block("prose", f"This task left no {what}.")]
+        elif what == "log" and read_log:
             blocks = [_block("log", read_log(run, task))]
         elif "://" in place:
             blocks = []
@@ -50,7 +61,7 @@ def evidence(
             blocks = [_block("log", _tail(Path(place)))]
         else:
             blocks = _executed(Path(place))
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, NbpipesError) as error:
         blocks = [_block("error", f"It cannot be read from this machine: {error}")]
     return {"place": place, "isLink": place.startswith(("http://", "https://")), "blocks": blocks}
 

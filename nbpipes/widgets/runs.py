@@ -6,7 +6,7 @@ import traitlets
 
 from ..runner.report import RunReport
 from .base import Latest, Widget, in_background, script, styles
-from .evidence import ReadLog, evidence, is_finished, task_state
+from .evidence import FindNotebook, ReadLog, evidence, is_finished, task_state
 
 Rerun = Callable[[RunReport, Callable[[RunReport], None]], object]
 
@@ -20,12 +20,17 @@ class RunsGrid(Widget):
     running = traitlets.Bool(False).tag(sync=True)
 
     def __init__(
-        self, runs: Sequence[RunReport], rerun: Rerun | None, read_log: ReadLog | None
+        self,
+        runs: Sequence[RunReport],
+        rerun: Rerun | None,
+        read_log: ReadLog | None,
+        find_notebook: FindNotebook | None,
     ) -> None:
         super().__init__(can_rerun=rerun is not None)
         self._runs = {run.run_id: run for run in reversed(runs)}  # oldest first
         self._rerun = rerun
         self._read_log = read_log
+        self._find_notebook = find_notebook
         self._reports = Latest(self._take)
         self._draw()
 
@@ -39,11 +44,11 @@ class RunsGrid(Widget):
             "title": runs[-1].dag_id if runs else "",
             # The newest run gives the order. Tasks that only older runs had come last.
             "tasks": list(dict.fromkeys(task.id for run in reversed(runs) for task in run.tasks)),
-            "runs": [_column(run) for run in runs],
+            "runs": [_column(run, self._find_notebook is not None) for run in runs],
         }
 
     def do_evidence(self, run: str, task: str, item: int | None, what: str, ticket: int) -> None:
-        found = evidence(self._runs[run], task, item, what, self._read_log)
+        found = evidence(self._runs[run], task, item, what, self._read_log, self._find_notebook)
         self.send({"action": "evidence", "ticket": ticket, **found})
 
     def do_rerun(self, run: str) -> None:
@@ -64,11 +69,11 @@ class RunsGrid(Widget):
         in_background(work, self.complain)
 
 
-def _column(run: RunReport) -> dict[str, object]:
+def _column(run: RunReport, can_find_notebook: bool) -> dict[str, object]:
     return {
         "id": run.run_id,
         "state": run.state,
         "started": run.started and run.started.isoformat(),
         "workdir": run.workdir,
-        "tasks": [(task.id, task_state(task)) for task in run.tasks],
+        "tasks": [(task.id, task_state(task, can_find_notebook)) for task in run.tasks],
     }

@@ -89,7 +89,7 @@ export class Canvas {
   rectOf(id) {
     const card = this.cards.get(id);
     const { e: x, f: y } = card.transform.baseVal[0].matrix;
-    const { width, height } = card.querySelector(".nbp-card");
+    const { width, height } = card.querySelector(".nbp-face");
     return { x, y, width: width.baseVal.value, height: height.baseVal.value };
   }
 

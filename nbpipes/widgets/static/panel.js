@@ -51,8 +51,8 @@ function overview(scene, run, on) {
   ];
 }
 
-function edgeRow(edge, on, isLinked = edge.kind === "after") {
-  const label = isLinked ? "Remove" : { cautious: "Drop", known: "Why?" }[edge.kind];
+function edgeRow(edge, on, isLinked, isOffered = isLinked || edge.kind === "cautious") {
+  const label = edge.kind === "cautious" && !isLinked ? "Drop" : "Remove";
   const unlink = () => on.unlink(edge.from, edge.to);
   return h(
     ".wait",
@@ -63,7 +63,7 @@ function edgeRow(edge, on, isLinked = edge.kind === "after") {
       sample(edge.kind),
       h("button.link", { onclick: () => on.goTo(edge.from) }, edge.from),
       h("span.spacer"),
-      on.canLink() && button(label, unlink, { "data-key": edge.from }),
+      on.canLink() && isOffered && button(label, unlink, { "data-key": edge.from }),
     ),
     edge.reasons.map((reason) => h(".hint", {}, reason)),
   );
@@ -73,7 +73,7 @@ function edgePanel(edge, on) {
   const [name, meaning] = EDGE_KINDS[edge.kind];
   return [
     h("", {}, h(".title", {}, `${name} edge`), h(".hint", {}, meaning)),
-    section(`${edge.to} waits for`, [edgeRow(edge, on)]),
+    section(`${edge.to} waits for`, [edgeRow(edge, on, edge.kind === "after", true)]),
   ];
 }
 

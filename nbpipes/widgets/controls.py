@@ -1,0 +1,110 @@
+"""Which control suits an operator's argument, and its text as Python source and back."""
+
+import ast
+import json
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from ..analysis.operator_types import _alternatives as alternatives
+from ..analysis.operator_types import choices, takes_function
+from ..catalog.modules import last_name
+from ..model import OperatorParameter
+from ..reading.literals import literal_source, parse_literal
+from ..reading.words import BadValue
+
+# "python" has no control of its own: its value is typed as an expression.
+Shape = Literal["choice", "integer", "number", "text", "long text", "lines", "python"]
+
+_LISTS = {"list", "List", "Sequence", "Iterable", "Collection"}
+_LONG_TEXTS = ("body", "code", "command", "content", "message", "query", "script", "sql", "text")
+
+
+@dataclass(frozen=True)
+class Control:
+    shape: Shape
+    choices: tuple[str, ...] = ()  # as source
+
+    def source(self, text: str) -> str | None:
+        """The source of what was typed, or None if nothing was. Raises BadValue."""
+        if not text.strip():
+            return None
+        match self.shape:
+            case "integer" | "number":
+                return _number_source(text, whole=self.shape == "integer")
+            case "text" | "long text":
+                return text_source(text)
+            case "lines":
+                return f"[{', '.join(text_source(line) for line in text.split(chr(10)) if line)}]"
+        return text
+
+    def text(self, source: str) -> str | None:
+        """What the control shows for a cell's source, or None if it cannot hold that value."""
+        try:
+            value = parse_literal(source)
+            if self.shape == "choice":
+                return _choice_source(value) if _choice_source(value) in self.choices else None
+            shown = "\n".join(map(str, value)) if isinstance(value, list) else str(value)
+            held = parse_literal(self.source(shown) or "")
+        except (ValueError, BadValue):
+            return None
+        # A browser drops line breaks from a one-line input, and carriage returns from any.
+        lost = "\r" in shown or ("\n" in shown and self.shape == "text")
+        return shown if repr(held) == repr(value) and not lost and self.shape != "python" else None
+
+
+def control_for(parameter: OperatorParameter) -> Control:
+    annotation = parameter.annotation or _type_of_default(parameter.default)
+    if allowed := choices(annotation):
+        return Control("choice", tuple(map(_choice_source, allowed)))
+    types = alternatives(annotation)
+    names = set(map(last_name, types))
+    if names == {"bool"}:
+        return Control("choice", ("True", "False"))
+    if "str" in names:
+        return Control("long text" if parameter.name.endswith(_LONG_TEXTS) else "text")
+    if names & {"int", "float"} and not takes_function(annotation):
+        return Control("number" if "float" in names else "integer")
+    return Control("lines" if any(map(_is_list_of_text, types)) else "python")
+
+
+def text_source(text: str) -> str:
+    """A string literal as a person would write it."""
+    if "\n" in text and not text.endswith('"') and '"""' not in text and "\\" not in text:
+        lines = text.split("\n")
+        # IPython would take some first characters of a line for its prompts and escapes.
+        if all(
+            line.isprintable() and not line.lstrip().startswith(tuple(">.%!?")) for line in lines
+        ):
+            return f'"""{text}"""'
+    double_quoted = json.dumps(text, ensure_ascii=False)
+    return double_quoted if text.isprintable() and '"' not in text else repr(text)
+
+
+def _choice_source(value: object) -> str:
+    return text_source(value) if isinstance(value, str) else literal_source(value)
+
+
+def _number_source(text: str, *, whole: bool) -> str:
+    for kind in (int,) if whole else (int, float):
+        try:
+            number = kind(text)
+        except ValueError:
+            continue
+        if isinstance(number, int) or math.isfinite(number):
+            return repr(number)
+    wanted = "a whole number" if whole else "a number"
+    raise BadValue(f"{text.strip()!r} is not {wanted}.", "For a template or a sum, choose Python.")
+
+
+def _type_of_default(default: str | None) -> str:
+    try:
+        value = parse_literal(default or "None")
+    except ValueError:
+        return "Any"
+    return "str" if value is None else type(value).__name__
+
+
+def _is_list_of_text(node: ast.expr) -> bool:
+    is_generic = isinstance(node, ast.Subscript) and last_name(node.slice) == "str"
+    return is_generic and last_name(node) in _LISTS
