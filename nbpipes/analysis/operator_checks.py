@@ -12,7 +12,7 @@ from ..model import Argument, OperatorParameter, OperatorSpec, Problem, TaskOpti
 from .operator_scope import Scope, marked
 from .operator_templates import has_jinja
 from .operator_types import choices, kind_of, mismatch
-from .operator_values import Computed, Function, Splitter, markers
+from .operator_values import Computed, Function, Splitter, WorkingFolder, markers
 
 # Arguments that the rest of the pipeline has to know about.
 _ON_THE_MAGIC_LINE = {
@@ -158,7 +158,7 @@ class _Checker:
         free = command and "cwd" in spec.template_fields and "cwd" not in given
         if command and free and self._splitter.needs_working_folder(command):
             result.implied.append(Argument("cwd", _WORKING_FOLDER, 1, "computed"))
-            result.values["cwd"] = marked(Computed(("cwd",)))
+            result.values["cwd"] = marked(WorkingFolder(("cwd",)))
         if spec.catalog == "notebook":
             # Airflow can render a function's default only if it is given as an argument.
             for parameter in spec.parameters:

@@ -25,6 +25,11 @@ class Computed:
 
 
 @dataclass(frozen=True)
+class WorkingFolder(Computed):
+    """The folder that holds the run's files."""
+
+
+@dataclass(frozen=True)
 class Function:
     """A function that is called in the task's notebook."""
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from ..analysis.operator_scope import Imported, origin
 from ..analysis.operator_templates import TemplateFile
-from ..analysis.operator_values import Computed, Definition, Function
+from ..analysis.operator_values import Computed, Definition, Function, WorkingFolder
 from ..model import Plan
 from ..reading.literals import is_literal, parse_literal
 from ..runtime.airflow.literals import read_literal
@@ -56,6 +56,8 @@ class ValueWriter:
 
     def _constant(self, value: object) -> object:
         match value:
+            case WorkingFolder(place):
+                return Call(Attribute(self.notebook(), "folder"), *place)
             case Computed(place):
                 return Call(Attribute(self.notebook(), "value"), *place)
             case Function(place):

@@ -1,5 +1,6 @@
 """What lets any operator use the notebook's values, functions and conditions."""
 
+import os
 import pickle
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -37,6 +38,10 @@ class TaskNotebook:
     def value(self, *place: object) -> Any:
         """An argument, or an item of one. Airflow takes it as it is, and renders nothing in it."""
         return _Computed((self, place))
+
+    def folder(self, *place: object) -> Any:
+        """The run's working folder, or None if a remote store has taken its files away."""
+        return _Folder((self, place))
 
     def function(self, *place: object) -> Callable[..., Any]:
         """A function that calls the one in this argument, inside the task's notebook."""
@@ -128,6 +133,12 @@ class _Computed(LiteralValue):  # type: ignore[misc]
             f"The operator uses {self.value[1][0]} when the DAG is loaded, before any run."
             "\n  Fix: write the value itself in the operator's cell."
         )
+
+
+class _Folder(_Computed):
+    def resolve(self, context: Context, **_: object) -> Any:
+        folder = super().resolve(context)
+        return folder if os.path.isdir(folder) else None
 
 
 def in_turn(*hooks: Hook) -> Hook:

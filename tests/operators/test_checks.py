@@ -1,0 +1,164 @@
+import pytest
+from support.airflow_notebooks import plan_of, write_notebook
+from support.catalogs import operator_source, write_files, write_wheel
+
+TOP = """import os, datetime as dt
+import nbpipes
+from datetime import timedelta
+FIXED = "db"
+def helper(): return FIXED
+"""
+
+
+@pytest.fixture
+def plan(tmp_path):
+    def make(*cells, **files):
+        write_files(tmp_path, files)
+        above = (TOP, "%%pipeline_params\nregion = 'eu'", "%%pipeline_task up\nrows = list(region)")
+        return plan_of(write_notebook(tmp_path / "checks.ipynb", *above, *cells))
+
+    return make
+
+
+def cell(header, *lines):
+    return "\n".join([f"%%pipeline_operator op {header}", *lines])
+
+
+BASH, SQL, SENSOR = "BashOperator", "SQLExecuteQueryOperator", "FileSensor"
+COMMAND = "bash_command = 'true'"
+
+
+@pytest.mark.parametrize(
+    ("source", "line", "explanation"),
+    [
+        (cell("BashOperater"), None, "Did you mean BashOperator"),
+        (cell("helper"), None, "Put @nbpipes.operator above it"),
+        (cell("BaseSQLOperator"), None, "is a base class"),
+        (cell(BASH), None, "needs the argument bash_command"),
+        (cell(BASH, "bash_command = ..."), 2, "no value yet"),
+        (cell(BASH, COMMAND, "apend_env = True"), 3, "Did you mean append_env"),
+        (cell(f"{BASH} --arg evn=1", COMMAND), None, "has no argument evn"),
+        (cell(BASH, COMMAND, "mode = 'poke'"), 3, "has no argument mode"),
+        (cell(BASH, COMMAND, "task_id = 'x'"), 3, "cannot be set"),
+        (cell(f"{BASH} --retries 1", COMMAND, "retries = 2"), 3, "both here and"),
+        (cell(BASH, "bash_command = 5"), 2, "this is an int"),
+        (cell(BASH, "bash_command = helper"), 2, "Call it"),
+        (cell(BASH, COMMAND, "append_env = 'yes'"), 3, "takes bool"),
+        (cell(BASH, COMMAND, "env = {'N': 5}"), 3, "a dict that holds an int"),
+        (cell("PythonOperator", "python_callable = 'helper'"), 2, "without quotes"),
+        (cell("PythonVirtualenvOperator", "python_callable = helper"), 2, "FIXED does not exist"),
+        (cell(SENSOR, "filepath = 'x'", "mode = 'reschedul'"), 3, "Did you mean reschedule"),
+        (cell(SENSOR, "filepath = 'x'", "timeout = '1h'"), 3, "takes timedelta"),
+        (cell(BASH, COMMAND, "output_encoding = region"), 3, "only at run time"),
+        (cell(BASH, COMMAND, "skip_on_exit_code = rows"), 3, "only at run time"),
+        (cell(BASH, COMMAND, "output_encoding = os.environ['X']"), 3, "only at run time"),
+        (cell(BASH, COMMAND, "output_encoding = nbpipes.secret('X')"), 3, "only at run time"),
+        (cell(BASH, COMMAND, "start_date = dt.datetime.now()"), 3, "only at run time"),
+        (cell(BASH, "bash_command = 'echo ${#x}'"), 2, "{% raw %}"),
+        (cell(BASH, "bash_command = 'echo {{ region }}'"), 2, "{{ params.region }}"),
+        (cell(SQL, "sql = 'absent.sql'"), 2, "absent.sql, which does not exist"),
+        (cell(BASH, "bash_command = absent"), 2, "absent"),
+    ],
+)
+def test_a_mistake_is_one_error_with_its_line(plan, source, line, explanation):
+    (error,) = plan(source).errors
+    assert explanation in str(error)
+    assert (error.cell.number, error.line) == (4, line)
+
+
+@pytest.mark.parametrize(
+    ("header", "line", "kind"),
+    [
+        (BASH, "bash_command = 'echo {{ ds }}'", "static"),
+        (BASH, "bash_command = 'echo ' + 'x'", "static"),
+        (BASH, "bash_command = f'echo {region}'", "computed"),
+        (BASH, "bash_command = FIXED", "computed"),
+        (BASH, "bash_command = os.getenv('X')", "computed"),
+        (BASH, "bash_command = (\n  'a'\n  f'{rows}'  # why\n)", "computed"),
+        ("TimeDeltaSensor", "delta = timedelta(hours=1)", "static"),
+        ("TimeDeltaSensor", "delta = timedelta(hours=len(rows))", "computed"),
+        ("DateTimeSensor", "target_time = dt.datetime.now()", "computed"),
+        ("PythonOperator", "python_callable = helper", "function"),
+        ("PythonOperator", "python_callable = lambda: rows", "function"),
+        ("PythonOperator", "python_callable = lambda: 1", "static"),
+        ("EmptyOperator", "pool = FIXED", "static"),
+        ("EmptyOperator", "on_success_callback = [helper]", "function"),
+    ],
+)
+def test_each_value_gets_its_kind(plan, header, line, kind):
+    planned = plan(cell(header, line))
+    assert not planned.problems
+    assert planned.tasks[-1].task.operator.arguments[0].kind == kind
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "%%pipeline_task again --when rows\nCODES = [2]",
+        "CODES.append(2)",
+        "alias = CODES",
+        "def grow():\n    global CODES\n    CODES = [2]",
+        "for CODES in ([2],): pass",
+    ],
+)
+def test_a_constant_that_may_have_changed_is_not_written_into_the_dag(plan, change):
+    use = cell(BASH, COMMAND, "skip_on_exit_code = CODES")
+    assert not plan("CODES = [1]", use).errors
+    assert [error.code for error in plan("CODES = [1]", change, use).errors] == [
+        "run-time-argument"
+    ]
+
+
+def test_a_computed_argument_orders_the_task(plan):
+    task = plan(cell(f"{BASH} --independent", "bash_command = str(rows)")).tasks[-1]
+    assert task.upstream == ("up",)
+    assert "rows" in task.takes
+
+
+def test_jinja_in_computed_text_is_pointed_out(plan):
+    (note,) = plan(cell(BASH, "bash_command = 'echo {{ ds }} ' + region")).problems
+    assert (note.code, note.severity) == ("not-rendered", "note")
+
+
+def test_a_function_operator_is_checked_like_any_other(plan):
+    define = "@nbpipes.operator(template_fields=['table'])\ndef move(table, limit: int = 1): ..."
+    errors = plan(define, cell("move", "tabel = region", "limit = 'x'")).errors
+    assert {e.code for e in errors} == {"unknown-argument", "argument-type", "missing-argument"}
+    assert "Did you mean move?" in plan(define, cell("mvoe")).errors[0].fix
+    assert "Rename" in plan("@nbpipes.operator\ndef f(pool=1): ...", cell("f")).errors[0].fix
+
+
+def test_source_for_airflow_1_is_reported_with_its_replacement(plan):
+    old = """\
+        from airflow.utils.decorators import apply_defaults
+        from airflow.operators.bash_operator import BashOperator
+        from airflow.hooks.base_hook import BaseHook
+        from airflow.contrib.hooks.aws_hook import AwsHook
+        try:
+            from airflow.operators.python_operator import PythonOperator
+        except ImportError:
+            pass
+    """
+    files = {
+        "nbpipes.toml": "catalogs.old.source = 'ops/legacy.py'",
+        "ops/legacy.py": "import shared\n" + operator_source("Legacy"),
+        "ops/shared.py": old,
+    }
+    errors = plan(cell("Legacy"), **files).errors
+    assert [error.cause.partition(":")[0] for error in errors] == [
+        f"shared.py, line {line}" for line in (1, 2, 3, 4)
+    ]
+    assert "Delete" in errors[0].fix
+    assert "from airflow.providers.standard.operators.bash import BashOperator" in errors[1].fix
+    assert "from airflow.providers.common.compat.sdk import BaseHook" in errors[2].fix
+    assert "apache-airflow-providers-amazon" in errors[3].fix
+
+
+def test_arguments_of_a_missing_base_are_let_through_with_a_note(plan, tmp_path):
+    source = (
+        "from airflow.providers.far.operators.x import FarOperator\nclass Near(FarOperator): ..."
+    )
+    wheel = write_wheel(tmp_path, "near", {"near.py": source})
+    settings = {"nbpipes.toml": f"catalogs.near.source = '{wheel.name}'"}
+    (note,) = plan(cell("Near", "anything = 1"), **settings).problems
+    assert (note.severity, "apache-airflow-providers-far" in note.fix) == ("note", True)
