@@ -3,6 +3,7 @@
 from .dynamic import bind_anything
 from .functions import bound, call_hook, member
 from .library import attribute_rule, function_rule
+from .repeats import repeat_statement
 from .specials import parent_of
 from .text import spellings
 from .things import (
@@ -84,7 +85,7 @@ def _set_in_library(walk: Walk, owner: Thing, name: str | None, value: Value) ->
     dotted = f"{owner.text}.{name}" if name else owner.text or ""
     rule = function_rule(dotted)
     if rule.repeat:
-        walk.repeat_statement()
+        repeat_statement(walk)
     elif rule.state:
         walk.set_state(rule.state.replace("_", " "))
     else:

@@ -1,6 +1,6 @@
 """Calls of every kind, and the results of a library's."""
 
-from .effects import apply_effects, draw, has_own_seed, mention_paths
+from .effects import apply_effects, draw, has_own_seed, mention_paths, written_paths
 from .functions import call_hook, call_unseen, has_library_base, instantiate, member, run_code
 from .library import Rule, function_rule, is_familiar, listed, method_rule
 from .results import keep, result_of
@@ -98,7 +98,8 @@ def _call_function(walk: Walk, dotted: str, arguments: Arguments) -> Value:
     if rule.returns == "wrapper":
         return _wrap(arguments)
     kind = rule.returns or "unknown"
-    if kind == "array" and dotted.rpartition(".")[2][:1].isupper():
+    is_class = dotted.rpartition(".")[2][:1].isupper()
+    if kind == "array" and is_class:
         kind = "estimator"
     may_draw = (rule.draws or not is_familiar(dotted)) and not has_own_seed(arguments)
     if arguments.pick("shuffle") and only_text(arguments.pick("shuffle")) != "False":
@@ -108,10 +109,12 @@ def _call_function(walk: Walk, dotted: str, arguments: Arguments) -> Value:
     inherited = any(thing.draws for thing in unpacked(arguments.everything))
     if inherited and kind != "estimator":
         draw(walk, "numpy")
-    is_constructor = kind == "estimator" or (kind == "unknown" and dotted.split(".")[-1].istitle())
+    is_constructor = kind == "estimator" or (kind == "unknown" and is_class)
     result = _finish(walk, rule, kind, arguments.pick("0"), arguments, calls=not is_constructor)
     if kind == "estimator":
         result[0].draws = bool(may_draw) or inherited
+    elif kind == "file":
+        result[0].sink = written_paths(rule, arguments)
     return result
 
 
@@ -138,8 +141,10 @@ def _call_library_method(
         _store(walk, receiver, name, arguments)
     if kind in CONTAINERS and rule.receiver == "changes" and name != "sort":
         return contents((receiver,)) if rule.returns == "item" else SCALAR
-    returns = rule.returns or "same"
-    return _finish(walk, rule, returns, (receiver,), arguments, receiver=(receiver,))
+    result = _finish(walk, rule, rule.returns or "same", (receiver,), arguments, (receiver,))
+    if rule.opens:
+        result[0].sink = written_paths(rule, with_self)
+    return result
 
 
 def _is_in_place(arguments: Arguments) -> bool:
@@ -172,9 +177,8 @@ def _finish(
 ) -> Value:
     """What every library call does with its arguments, and its result."""
     names = hidden_names(arguments)
-    if rule.evaluates:
+    if rule.evaluates and not any(thing.kind == "frame" for thing in receiver):
         names = names.union(*map(words, spellings(arguments.pick("0"))))
-        names = hidden_names(arguments) if receiver and receiver[0].kind == "frame" else names
     read_words(walk, names)
     if not (rule.plain or rule.reads or rule.writes or rule.opens or rule.appends or rule.sql):
         mention_paths(walk, arguments)
@@ -189,7 +193,7 @@ def _finish(
         returned = hand_over(walk, arguments, receiver)
     if kind == "called" and returned:
         return returned
-    if only_text(arguments.pick("copy")) == "False" and kind in DATA:
+    if only_text(arguments.pick("copy|deep")) == "False" and kind in (*DATA, "deep"):
         return subject
     result = result_of(walk, rule, kind, subject, arguments, returned)
     for thing in result:
@@ -212,4 +216,5 @@ def _change_arguments(walk: Walk, rule: Rule, arguments: Arguments, receiver: Va
         walk.change(arguments.pick("0"))
     if not rule.looks and rule.returns not in ("list", "iterator", "item", "same"):
         walk.change(thing for thing in arguments.everything if thing.kind == "figure")
-    walk.change(arguments.pick("ax|axes"))
+    walk.change(arguments.pick("ax"))
+    walk.change(thing for thing in arguments.pick("file") if thing.kind == "file")

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from itertools import chain, islice
 from pathlib import Path
-from typing import Literal
 
 from ..model import Problem, Settings
 from .files import folders_above, is_relative, may_overlap
@@ -22,25 +21,17 @@ class Copies:
         self._settings = settings
         self._included: set[str] = set()
         self._reported: set[tuple[str, str]] = set()
+        self._seen: set[tuple[str, str]] = set()  # paths and modes
+        self._read: set[str] = set()  # before the notebook wrote them
+        self._created_patterns: list[str] = []
         self.files: dict[str, Path] = {}
         self.folders: set[str] = set()
         self.problems: list[Problem] = []
 
     def add_included(self) -> None:
-        for pattern in self._settings.include:
+        for pattern in filter(is_relative, self._settings.include):
             literal = (self._folder / pattern).exists()
             found = list(self._files(glob.escape(pattern) if literal else pattern))
-            if not found or not is_relative(pattern):
-                cause = "matches no file" if is_relative(pattern) else "is not a relative path"
-                self.problems.append(
-                    Problem(
-                        "missing-include",
-                        f"--include {pattern} {cause}.",
-                        f"Give a path or a pattern that starts from {self._folder}.",
-                        self._settings.cell,
-                    )
-                )
-                continue
             # A wide pattern does not count as asking for the credentials that it sweeps up.
             asked = _is_credential(pattern)
             self._included.update(path for path in found if asked or not _is_credential(path))
@@ -59,42 +50,42 @@ class Copies:
     def add_used(self, steps: list[Step]) -> None:
         if self._settings.workdir:
             return
-        created: set[str] = set()
-        patterns: set[str] = set()
-        read: dict[str, FileUse] = {}
-        appended: set[str] = set()
-        seen: set[tuple[str, str]] = set()
-        for step, use in ((step, use) for step in steps for use in step.files):
-            if not is_relative(use.path) or (use.path, use.mode) in seen:
-                continue
-            seen.add((use.path, use.mode))
-            if use.mode in ("write", "append"):
-                self._keep_folders(use.path)
-                if use.path in read and use.sure:
-                    self._rewritten(step, use)
-                if use.mode == "append":
-                    appended.add(use.path)
-                elif any(character.isalnum() for character in use.path):
-                    (patterns if "*" in use.path else created).add(use.path)
-            elif use.path not in created and not any(
-                may_overlap(use.path, p) for p in patterns if "*" not in use.path or p == use.path
-            ):
-                self._add_read(step, use, created)
-                if use.mode == "read" and use.sure:
-                    read[use.path] = use
-                    if use.path in appended and use.path in self.files:
-                        self._rewritten(step, use)
+        for step in steps:
+            self._add(step.task.files if step.task else ())
+            for use in step.files:
+                if is_relative(use.path) and (use.path, use.mode) not in self._seen:
+                    self._seen.add((use.path, use.mode))
+                    if use.mode in ("write", "append"):
+                        self._note_write(step, use)
+                    elif not self._is_created(use.path):
+                        self._add_read(step, use)
 
-    def _add_read(self, step: Step, use: FileUse, created: set[str]) -> None:
+    def _note_write(self, step: Step, use: FileUse) -> None:
+        self._keep_folders(use.path)
+        if use.path in self._read and use.sure:
+            self._rewritten(step, use)
+        if use.mode == "write" and "*" in use.path and _is_specific(use.path):
+            self._created_patterns.append(use.path)
+
+    def _is_created(self, path: str) -> bool:
+        """Whether the notebook has written this by now, so that a file of that name is stale."""
+        patterns = (pattern for pattern in self._created_patterns if _is_narrow(pattern, path))
+        return (path, "write") in self._seen or any(may_overlap(path, each) for each in patterns)
+
+    def _add_read(self, step: Step, use: FileUse) -> None:
+        if use.mode == "read" and use.sure:
+            self._read.add(use.path)
         is_folder = (self._folder / use.path).is_dir()
         if use.mode == "probe" and is_folder:
             self.folders.add(use.path)
             return
-        if not any(character.isalnum() for character in use.path):
+        if not _is_specific(use.path):
             return  # it could be anything, and the whole folder is too much to take unasked
         pattern = "*".join(map(glob.escape, use.path.split("*")))
         found = list(self._files(pattern)) or list(self._files(use.path.replace("*/*", "**/*")))
-        wanted = [path for path in found if path not in created and path not in self._included]
+        wanted = [
+            path for path in found if not self._is_created(path) and path not in self._included
+        ]
         for path in wanted:
             if _is_credential(path):
                 cause = f"{path} looks like a credential file, so it is not copied."
@@ -110,6 +101,8 @@ class Copies:
                     "or --workdir PATH to read it live."
                 )
                 self._report("scheduled-read", use.path, cause, fix, step, use)
+        if use.path in self._read and use.path in self.files and (use.path, "append") in self._seen:
+            self._rewritten(step, use)
 
     def _rewritten(self, step: Step, use: FileUse) -> None:
         scheduled = bool(self._settings.schedule or self._settings.on_assets)
@@ -133,9 +126,7 @@ class Copies:
     ) -> None:
         if (code, path) not in self._reported:
             self._reported.add((code, path))
-            task = step.task and step.task.id
-            severity: Literal["error", "note"] = "error" if is_error else "note"
-            self.problems.append(Problem(code, cause, fix, *use.place, task, severity))
+            self.problems.append(step.problem(code, cause, fix, use.place, is_error))
 
     def _keep_folders(self, path: str) -> None:
         for folder in folders_above(path):
@@ -163,6 +154,15 @@ class Copies:
                 is_clutter = not listed("never_copied").isdisjoint(path.split("/"))
                 if not is_clutter and (self._folder / path).is_file():
                     yield path
+
+
+def _is_specific(path: str) -> bool:
+    return any(character.isalnum() for character in path)
+
+
+def _is_narrow(pattern: str, path: str) -> bool:
+    """Writing `*.csv` says too little to rule out that `sales.csv` is an input."""
+    return pattern == path or _is_specific(posixpath.splitext(posixpath.basename(pattern))[0])
 
 
 def _is_credential(path: str) -> bool:

@@ -3,9 +3,10 @@
 import re
 
 from .library import Rule, listed
+from .repeats import repeat_statement
 from .steps import FileMode
 from .text import looks_like_path, spellings
-from .things import GAP, Arguments, Thing, Value, only_text, unpacked
+from .things import DATA, GAP, Arguments, Value, literal, only_text, union, unpacked
 from .walk import Walk
 
 GENERATORS = ("python", "numpy", "torch")
@@ -15,6 +16,7 @@ _SQL_COMMENTS = re.compile(r"--[^\n]*|/\*.*?\*/|'[^']*'", re.S)
 _SQL_READ = re.compile(r"[\s(]*(select|with|show|describe|explain|values|pragma\s+\w+\s*\()", re.I)
 _SQL_WRITE = re.compile(r"\b(insert|update|delete|merge|create|drop|alter|into|copy)\b", re.I)
 _SQL_CREATE = re.compile(r"\s*(create|drop)\b(?!.*\bif\s+not\s+exists)", re.I | re.S)
+_SQL_SESSION = re.compile(r"\s*(pragma|set|use|begin|create\s+temp)[^;]*;?\s*$", re.I)
 
 
 def apply_effects(walk: Walk, rule: Rule, arguments: Arguments, name: str) -> None:
@@ -32,7 +34,7 @@ def apply_effects(walk: Walk, rule: Rule, arguments: Arguments, name: str) -> No
     if rule.state:
         walk.set_state(rule.state.replace("_", " "))
     if rule.repeat:
-        walk.repeat_statement()
+        repeat_statement(walk)
     if rule.figure:
         walk.use_in_turn(CURRENT_FIGURE)
     if not (rule.constant or rule.state or rule.seeds or rule.repeat):
@@ -82,6 +84,14 @@ def _use_files(walk: Walk, rule: Rule, arguments: Arguments) -> None:
                 walk.use_file(paths, "append")
 
 
+def written_paths(rule: Rule, arguments: Arguments) -> Value:
+    """Where the handle that this call opens will write."""
+    modes = spellings(arguments.pick("0|mode" if rule.opens == "self" else "1|mode") or literal(""))
+    if rule.opens and set("".join(mode.partition(":")[0] for mode in modes)) & {*"wxa+", GAP}:
+        return paths_in(arguments.pick(rule.opens))
+    return paths_in(arguments.pick(rule.writes))
+
+
 def paths_in(value: Value) -> Value:
     """Leave out what is plainly no path: an open file, a buffer or None."""
     handles = ("file", "literal", "library", "iterator")
@@ -96,33 +106,28 @@ def mention_paths(walk: Walk, arguments: Arguments) -> None:
 
 
 def use_database(walk: Walk, arguments: Arguments, statement: str) -> None:
-    handles = [
-        thing
-        for thing in arguments.pick("self") + arguments.pick("1|con|connection")
-        if thing.kind in ("connection", "cursor", "unknown", "client")
-    ]
+    given = arguments.pick("self") + arguments.pick("1|con|connection")
+    handles = union(given, *(thing.items for thing in given if thing.kind == "cursor"))
     known = [thing for thing in handles if thing.kind in ("connection", "cursor")]
-    texts = spellings(arguments.pick(statement)) if statement not in ("write", "commit") else []
-    only_reads = bool(texts) and all(map(_only_reads, texts))
+    location = union(*(literal(thing.text) for thing in known if thing.text))
+    texts = spellings(arguments.pick(statement)) if statement != "write" else []
     # `read_sql` only reads, whatever its text; `execute` may do anything.
-    if only_reads or (texts and not arguments.pick("self")):
+    if texts and (all(map(_only_reads, texts)) or not arguments.pick("self")):
         walk.step.touches_outside = True
         walk.step.reads_outside |= not known
-        for thing in known:
-            _use_location(walk, thing, "read")
+        if location:
+            walk.use_file(location, "read")
         return
-    replaces = only_text(arguments.pick("if_exists")) != "append" and statement == "write"
-    creates = replaces or (bool(texts) and all(map(_SQL_CREATE.match, texts)))
-    walk.change(handles)
-    for thing in known:
-        _use_location(walk, thing, "write" if creates else "append")
-    if not known:
-        walk.step.affect_outside("may write to a database")
-
-
-def _use_location(walk: Walk, handle: Thing, mode: FileMode) -> None:
-    if handle.text:
-        walk.use_file((Thing("text", handle.text),), mode)
+    if not (texts and all(map(_SQL_SESSION.match, texts))):
+        replaces = not texts and only_text(arguments.pick("if_exists")) != "append"
+        creates = replaces or (bool(texts) and all(map(_SQL_CREATE.match, texts)))
+        if location:
+            walk.use_file(location, "write" if creates else "append")
+        for thing in known:
+            thing.sink = location  # a later commit writes too
+        if not known:
+            walk.step.affect_outside("may write to a database")
+    walk.change(thing for thing in handles if thing.kind not in DATA)
 
 
 def _only_reads(sql: str) -> bool:

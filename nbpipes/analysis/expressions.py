@@ -108,7 +108,7 @@ class Expressions(Walk):
     def resume(self, node: ast.GeneratorExp, source: Arguments) -> None:
         self._comprehend(node, source.pick("0"))
 
-    def _other(self, node: ast.expr) -> Value:
+    def _other(self, node: ast.AST) -> Value:
         for child in ast.iter_child_nodes(node):
             if isinstance(child, ast.expr):
                 self.evaluate(child)

@@ -13,6 +13,7 @@ from .things import (
     Thing,
     Value,
     container,
+    contents,
     hold,
     record,
     union,
@@ -81,7 +82,8 @@ def run_code(walk: Walk, code: Code, arguments: Arguments) -> Value:
     if walk.calling.count(code) >= MOST_RECURSION:
         return (Thing("unknown"),)  # the outer calls have shown what it does
     if walk.calls[code] > MOST_CALLS or len(walk.calling) > DEEPEST_CALL:
-        walk.change(arguments.everything, surely=False)
+        given = (thing for thing in arguments.everything if thing.kind != "library")
+        walk.change(given, surely=False)
         return (Thing("unknown"),)
     node = code.node
     if isinstance(node, ast.GeneratorExp):
@@ -122,7 +124,7 @@ def _match(code: Code, signature: ast.arguments, arguments: Arguments) -> dict[s
         values[signature.kwarg.arg] = record("dict", others)
     for starred in (signature.vararg, signature.kwarg):
         if starred and arguments.rest:
-            values[starred.arg] = container("list", values[starred.arg][0].items, arguments.rest)
+            values[starred.arg] = container("list", contents(values[starred.arg]), arguments.rest)
     return {name: value or (Thing("unknown"),) for name, value in values.items()}
 
 

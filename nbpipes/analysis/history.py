@@ -26,12 +26,9 @@ def record_output(walk: Walk, block: Block, last: ast.stmt, value: Value, used: 
     numbered = f"_{block.count}"
     if used & {numbered, "Out", "_oh"}:
         walk.bind(numbered, value, certain=False)
-    depth = max((len(name) for name in RECENT if name in used), default=0)
-    for age in range(depth - 1, 0, -1):
-        with walk.inside("text"):
-            walk.bind(RECENT[age], walk.read(RECENT[age - 1]), certain=False)
-    if depth:
-        walk.bind("_", value, certain=False)
+    for name in RECENT:
+        if name in used:
+            walk.bind(name, value, certain=False)
 
 
 def read_history(walk: Walk, name: str, key: Value | None) -> Value:

@@ -2,21 +2,25 @@
 
 import ast
 import posixpath
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
 from ..reading.python import parse_block
 from .dynamic import bind_anything
 from .library import is_familiar, listed
+from .repeats import repeat_later
 from .statements import Statements
+from .steps import Reason
 from .things import Scope, Thing, Value, literal
 
 LARGEST_MODULE = 1_000_000  # bytes; a larger one is copied, but not read
 
 
 class Interpreter(Statements):
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, mentions: Counter[str]) -> None:
         super().__init__(folder)
+        self._mentions = mentions  # how often each word stands in the notebook's code
         self.modules: dict[str, None] = {}  # every library module that is imported
         self.module_files: dict[str, None] = {}  # local modules' files and packages' folders
         self._local: dict[str, Thing] = {}
@@ -67,6 +71,8 @@ class Interpreter(Statements):
             computes = self.step.computes
             self._run_module(module, path, name if is_package else name.rpartition(".")[0])
             self.step.computes = computes
+        reason = Reason("{down} imports {subject}, whose state {up} changes", name)
+        self.step.follow(self._local[path].changed_by, reason)
         return self._local[path]
 
     def _find(self, name: str) -> str | None:
@@ -118,7 +124,7 @@ class Interpreter(Statements):
             module = self.import_module(alias.name)
             root = alias.name.partition(".")[0]
             self.bind(alias.asname or root, module if alias.asname else self.import_module(root))
-            self._repeat_for_effect(alias.name, module)
+            self._repeat_for_effect(alias.name, alias.asname or root)
 
     def _ImportFrom(self, node: ast.ImportFrom) -> None:
         package = self.scope.top.package.split(".")
@@ -126,7 +132,7 @@ class Interpreter(Statements):
         name = ".".join(filter(None, [*start, node.module]))
         module = self.import_module(name)
         if name == "__future__" and self.scope is self.notebook:
-            self.repeat_later(ast.unparse(node))
+            repeat_later(self, ast.unparse(node))
             self.set_state("how Python reads later cells")
         for alias in node.names:
             if alias.name == "*":
@@ -139,7 +145,7 @@ class Interpreter(Statements):
                 self.import_module(dotted)
             self.bind(alias.asname or alias.name, self.attribute(module, alias.name))
             is_switch = name in listed("imports_for_effect") and alias.name.startswith("enable_")
-            self._repeat_for_effect(dotted if is_switch else name, module)
+            self._repeat_for_effect(dotted if is_switch else name, alias.asname or alias.name)
 
     def _import_star(self, name: str, module: Thing) -> None:
         if module.scope:
@@ -150,13 +156,16 @@ class Interpreter(Statements):
             self.star_modules.append(name)
         bind_anything(self)
 
-    def _repeat_for_effect(self, name: str, module: Value) -> None:
+    def _repeat_for_effect(self, name: str, bound: str) -> None:
+        """A module is imported for its effect if we know so, or if nothing uses its name."""
         if self.scope is not self.notebook or self.depth["branch"] or self.depth["guard"]:
             return
         parts = name.split(".")
         prefixes = {".".join(parts[:length]) for length in range(1, len(parts) + 1)}
-        if not prefixes.isdisjoint(listed("imports_for_effect")):
-            self.repeat_later(f"__import__({name!r})")
+        is_unused = self._mentions[bound] == 1 and not is_familiar(name)
+        if is_unused or not prefixes.isdisjoint(listed("imports_for_effect")):
+            self.set_state(f"what importing {name} sets")
+            repeat_later(self, f"__import__({name!r})")
 
 
 def _is_main_guard(statement: ast.stmt) -> bool:

@@ -10,6 +10,7 @@ from .dynamic import bind_anything, look_at_globals, run_tree
 from .effects import CURRENT_FIGURE, apply_effects
 from .files import normalise
 from .library import magic_rule
+from .repeats import repeat_later
 from .syntax import bound_names
 from .text import concatenate, from_spellings, spellings, words
 from .things import GAP, SCALAR, Arguments, Scope, Thing, Value, container, literal, only_text
@@ -245,7 +246,7 @@ def _sql(walk: Walk, magic: Magic) -> Value:
     walk.step.reads_outside = True
     read_words(walk, words(text))
     if "://" in magic.line or (magic.line.strip().isidentifier() and magic.body is None):
-        walk.repeat_later(f"%sql {magic.line.split()[0]}")  # it names the connection to use
+        repeat_later(walk, f"%sql {magic.line.split()[0]}")  # it names the connection to use
     if target := re.search(r"(\w+)\s*=?\s*<<", text):
         walk.bind(target[1], (Thing("frame"),))
     return (Thing("frame"),)

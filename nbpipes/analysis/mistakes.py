@@ -1,11 +1,13 @@
-"""Explain the names that a step reads but nothing above it gives."""
+"""The problems that only show once the whole notebook has been read."""
 
 from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
 
 from ..errors import did_you_mean
-from ..model import Block, Problem
+from ..model import Block, Edge, Problem
 from .reader import Reader
-from .steps import Step
+from .steps import Place, Step
+from .text import words
 from .walk import Unknown
 
 
@@ -30,8 +32,7 @@ def name_problems(reader: Reader) -> Iterator[Problem]:
         nearest = list(binders) if len(reported) <= _MOST_SUGGESTIONS else []
         code, cause, fix = _explain(unknown, binders.get(name, []), above, nearest)
         is_error = unknown.sure or code == "skipped-cell"
-        task = step.task and step.task.id
-        yield Problem(code, cause, fix, *unknown.place, task, "error" if is_error else "note")
+        yield step.problem(code, cause, fix, unknown.place, is_error)
     yield from _overridden_in_skipped(reader, skipped, reported)
 
 
@@ -74,3 +75,48 @@ def _overridden_in_skipped(
                         severity="note",
                     )
         last_bound.update(dict.fromkeys(step.binds, step.index))
+
+
+def map_problems(reader: Reader) -> Iterator[Problem]:
+    for step in reader.steps:
+        if step.task and step.task.options.map:
+            item, items = step.task.options.map
+            shared = (step.surely_changes | (step.takes & step.binds)) - {item}
+            if step.changes_its_item:
+                shared |= words(items) & step.changes & reader.walk.namespace.gives(step)
+            for name in sorted(shared):
+                yield step.problem(
+                    "map-changes-shared",
+                    f"The body of --map changes {name}, which all of its items share.",
+                    "Assign each item's result to a new name, and use that list in a later task.",
+                    Place(step.task.cell, 1),
+                )
+
+
+def callback_problems(reader: Reader) -> Iterator[Problem]:
+    settings, namespace = reader.pipeline.settings, reader.walk.namespace
+    name = settings.on_failure
+    if name and not (namespace.value(name) or namespace.bind_anything):
+        cause = f"--on-failure names {name}, which the notebook does not define."
+        fix = did_you_mean(name, namespace.bindings) or f"Define {name} above the first task."
+        yield Problem("undefined-name", cause, fix, settings.cell)
+
+
+def group_problems(reader: Reader, edges: tuple[Edge, ...]) -> Iterator[Problem]:
+    """Airflow orders each group as one node among its siblings, and warns of a cycle there."""
+    graph: TopologicalSorter[str] = TopologicalSorter()
+    for edge in edges:
+        up, down = edge.upstream.split("."), edge.downstream.split(".")
+        pairs = enumerate(zip(up, down, strict=False), 1)
+        depth = next((depth for depth, (one, other) in pairs if one != other), len(up))
+        graph.add(".".join(down[:depth]), ".".join(up[:depth]))
+    try:
+        graph.prepare()
+    except CycleError as error:
+        yield Problem(
+            "group-cycle",
+            f"Groups depend on each other ({' -> '.join(error.args[1])}), which Airflow warns of.",
+            "Put the tasks between into the group too, or split the group.",
+            reader.pipeline.settings.cell,
+            severity="note",
+        )

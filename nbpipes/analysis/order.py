@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ..errors import did_you_mean
-from ..model import Edge, EdgeKind, Problem, Task
+from ..model import Edge, EdgeKind
 from .steps import Reason, Step, members
 
 _STRONGEST_FIRST: tuple[EdgeKind, ...] = ("known", "after", "cautious")
@@ -13,13 +12,12 @@ _STRONGEST_FIRST: tuple[EdgeKind, ...] = ("known", "after", "cautious")
 class Order:
     edges: dict[int, list[Edge]] = field(default_factory=dict)  # by downstream step
     replays: dict[int, int] = field(default_factory=dict)  # the replayed steps that each needs
-    problems: list[Problem] = field(default_factory=list)
 
 
 def order_steps(steps: list[Step]) -> Order:
     order = Order()
     tasks = sum(step.bit for step in steps if step.task)
-    _add_after(steps, order.problems)
+    _add_after(steps)
     _add_state_and_stops(steps)
     _inherit_from_replays(steps, order)
     _add_cautious(steps)
@@ -103,38 +101,9 @@ def _add_cautious(steps: list[Step]) -> None:
             effects |= step.bit
 
 
-def _add_after(steps: list[Step], problems: list[Problem]) -> None:
-    named: dict[str, int] = {}
-    for step in steps:
-        for name in _names_for(step.task) if step.task else ():
-            named[name] = named.get(name, 0) | step.bit
+def _add_after(steps: list[Step]) -> None:
+    """Reading has checked these ids. Only `setup` may be missing, if no such task is needed."""
+    bits = {step.task.id: step.bit for step in steps if step.task}
     for step in steps:
         for name in step.task.options.after if step.task else ():
-            meant = named.get(name, 0)
-            above = meant & (step.bit - 1)
-            step.follow(above, Reason("{down} has --after {subject}", name, "after"))
-            if step.task and (not above or (meant > above and not meant & step.bit)):
-                problems.append(_after_problem(step.task, name, meant, step.bit, named))
-
-
-def _names_for(task: Task) -> set[str]:
-    """What `--after` may call it: its id, its name, or a group that it is in."""
-    parts = task.id.split(".")
-    return {task.name, *(".".join(parts[:length]) for length in range(1, len(parts) + 1))}
-
-
-def _after_problem(task: Task, name: str, meant: int, own: int, named: dict[str, int]) -> Problem:
-    if not meant:
-        code, cause = "unknown-after", f"--after names {name}, which is no task or group."
-        fix = did_you_mean(name, named) or "Name a task above this one."
-    elif meant & own:
-        code, cause = "cycle", f"--after {name} makes a cycle: the task would wait for itself."
-        fix = f"Remove {name} from --after."
-    else:
-        code = "after-below"
-        cause = (
-            f"--after names {name}, which stands further down. "
-            "Run All goes from top to bottom, so that order would make a cycle."
-        )
-        fix = f"Move {name} above {task.name}, or remove it from --after."
-    return Problem(code, cause, fix, task.cell, task=task.id)
+            step.follow(bits.get(name, 0), Reason("{down} has --after {subject}", name, "after"))

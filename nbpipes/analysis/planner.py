@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ..model import Block, Pipeline, Plan, PlannedTask, Problem, Replay, Task
 from .copies import Copies
 from .files import order_by_files
-from .mistakes import name_problems
+from .mistakes import callback_problems, group_problems, map_problems, name_problems
 from .order import Order, order_steps
 from .reader import Reader
 from .steps import members
@@ -22,6 +22,7 @@ def plan_pipeline(pipeline: Pipeline) -> Plan:
     steps = reader.steps
     order_by_files(steps)
     order = order_steps(steps)
+    edges = tuple(edge for incoming in order.edges.values() for edge in incoming)
     copies = Copies(pipeline.notebook.path.parent, pipeline.settings)
     copies.add_included()
     copies.add_modules(reader.walk.module_files)
@@ -30,14 +31,17 @@ def plan_pipeline(pipeline: Pipeline) -> Plan:
         *pipeline.problems,
         *reader.walk.problems,
         *name_problems(reader),
-        *order.problems,
+        *map_problems(reader),
+        *callback_problems(reader),
+        *group_problems(reader, edges),
+        *(note for step in steps if step.task for note in step.notes),
         *copies.problems,
     ]
     return Plan(
         pipeline,
         prelude=tuple(block for step in steps if step.role == "prelude" for block in step.blocks),
         tasks=tuple(_planned_tasks(reader, order)),
-        edges=tuple(edge for edges in order.edges.values() for edge in edges),
+        edges=edges,
         problems=tuple(sorted(dict.fromkeys(problems), key=_position)),
         modules=tuple(sorted(reader.walk.modules)),
         files=dict(sorted(copies.files.items())),

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import groupby, takewhile
 
-from ..model import Block, Pipeline, Task
+from ..model import Block, OperatorUse, Pipeline, Task
 from ..reading.python import find_automagic, parse_block
 from .effects import mention_paths
 from .functions import call_hook
@@ -15,8 +15,8 @@ from .history import output_names, record_output
 from .imports import Interpreter
 from .steps import EVERYTHING, Step
 from .syntax import bound_names
-from .text import words
-from .things import SCALAR, Arguments, Slot, Thing, container, hold, union
+from .text import count_words
+from .things import SCALAR, Arguments, Thing, Value, container, hold, literal, union
 from .uses import hand_over, iterate
 
 _RECURSION_LIMIT = 30_000  # a long chain of `+` or of method calls is a deep tree
@@ -25,14 +25,14 @@ _RECURSION_LIMIT = 30_000  # a long chain of `+` or of method calls is a deep tr
 class Reader:
     def __init__(self, pipeline: Pipeline) -> None:
         self.pipeline = pipeline
-        self.walk = Interpreter(pipeline.notebook.path.parent)
+        code = "\n".join(cell.source for cell in pipeline.notebook.cells if cell.kind == "code")
+        self.walk = Interpreter(pipeline.notebook.path.parent, count_words(code))
         self.steps: list[Step] = []
         self.skipped: list[tuple[int, Block, set[str]]] = []  # steps above, the cell, its names
         self._names = {part.name for part in pipeline.parts if isinstance(part, Task)}
         self._has_tasks = bool(self._names)
         self._parameters = {parameter.name for parameter in pipeline.parameters}
-        sources = (cell.source for cell in pipeline.notebook.cells if cell.kind == "code")
-        self._history = output_names("\n".join(sources))
+        self._history = output_names(code)
 
     def read(self) -> None:
         parts = self.pipeline.parts
@@ -102,8 +102,6 @@ class Reader:
         else:
             self._run_blocks(step.blocks)
         walk.namespace.commit(step, walk.notebook.slots, walk.surely_changed)
-        if step.task and step.task.options.map:
-            self._check_map(step, step.task)
         return step
 
     def _run_task(self, task: Task) -> None:
@@ -121,30 +119,33 @@ class Reader:
 
     def _run_items(self, task: Task) -> None:
         walk = self.walk
+        item: Value = ()
         if task.options.map:
-            item, items = task.options.map
-            walk.bind(item, iterate(walk, self._option(items, "--map")))
+            item = iterate(walk, self._option(task.options.map[1], "--map"))
+            walk.bind(task.options.map[0], item)
             walk.surely_changed.clear()
         self._run_blocks(task.blocks)
         if task.operator:
-            self._run_operator(task)
+            self._run_operator(task, task.operator)
+        if task.call and task.call.is_gate:
+            walk.step.affect_outside("waits, or may stop the run")
+            walk.step.can_stop = walk.step.reads_outside = True
         if task.options.map:
-            slots = walk.notebook.slots
-            for name, slot in slots.items():
-                slots[name] = Slot(union(container("list", slot.value), slot.value), slot.certain)
+            walk.step.changes_its_item = not walk.surely_changed.isdisjoint(item)
+            for name, slot in list(walk.notebook.slots.items()):
+                if any(thing.kind not in ("library", "module") for thing in slot.value):
+                    walk.bind(name, container("list", slot.value))
 
-    def _run_operator(self, task: Task) -> None:
+    def _run_operator(self, task: Task, operator: OperatorUse) -> None:
         walk = self.walk
-        assert task.operator
         self._point_at(task)
-        walk.step.affect_outside(f"runs {task.operator.name}")
+        walk.step.affect_outside(f"runs {operator.name}")
         walk.step.reads_outside = True
-        for argument in task.operator.arguments:
-            with suppress(SyntaxError), walk.inside("text"):
-                value = walk.evaluate(ast.parse(f"({argument.source}\n)", mode="eval").body)
-                self._point_at(task)
-                mention_paths(walk, Arguments([value]))
-                hand_over(walk, Arguments([value]))
+        computed = [slot.value for slot in walk.notebook.slots.values()]
+        hand_over(walk, Arguments(computed))  # the operator will call the functions among them
+        for argument in operator.arguments:
+            with suppress(SyntaxError, ValueError):
+                mention_paths(walk, Arguments([literal(ast.literal_eval(argument.source))]))
         if task.options.result:
             walk.bind(task.options.result, (Thing("unknown"),))
 
@@ -152,7 +153,7 @@ class Reader:
         self.walk.block = Block(task.cell, "", task.blocks[0].count if task.blocks else 0)
         self.walk.line = 1
 
-    def _option(self, source: str, option: str) -> tuple[Thing, ...]:
+    def _option(self, source: str, option: str) -> Value:
         try:
             return self.walk.evaluate(ast.parse(source.strip(), mode="eval").body)
         except SyntaxError as error:
@@ -207,19 +208,6 @@ class Reader:
                     thing.fields.clear()
                     hold(thing, SCALAR)
             self.walk.bind(name, union(default, SCALAR))
-
-    def _check_map(self, step: Step, task: Task) -> None:
-        assert task.options.map
-        item = task.options.map[0]
-        self._point_at(task)
-        for name in sorted((step.surely_changes | (step.takes & step.binds)) - {item}):
-            if name in step.binds or name not in words(task.options.map[1]):
-                self.walk.refuse(
-                    "map-changes-shared",
-                    f"The body of --map changes {name}, which all of its items share.",
-                    "Assign each item's result to a new name, and combine that list in a "
-                    "later task.",
-                )
 
 
 @contextmanager

@@ -28,14 +28,16 @@ def result_of(
     if kind in ("same", "called"):
         return subject or SCALAR
     if kind == "item":
-        others = (
-            arguments.positional if subject != arguments.pick("0") else arguments.positional[1:]
-        )
+        others = (value for value in arguments.positional if value != subject)
         return union(contents(subject), *others, arguments.pick("default"))
     if kind in ("copy", "deep"):
         return union(*(_copy(thing, kind == "deep") for thing in subject)) or SCALAR
     if kind == "figure" and (axes := arguments.pick("ax")):
         return axes
+    if kind == "cursor":
+        cursor = Thing(kind, subject[0].text)
+        hold(cursor, subject)
+        return (cursor,)
     if kind in ("list", "dict"):
         return _collect(walk, kind, arguments)
     if kind in DATA and arguments.pick("chunksize|iterator"):

@@ -109,6 +109,12 @@ def _keys(walk: Walk, arguments: Arguments, name: str) -> Value:
     return view
 
 
+def _values(walk: Walk, arguments: Arguments, name: str) -> Value:
+    view = container("list", contents(arguments.pick("self")))
+    watch(view[0], arguments.pick("self"))
+    return view
+
+
 def _get(walk: Walk, arguments: Arguments, name: str) -> Value:
     mapping = arguments.pick("self")
     known = mapping[0].fields.get(only_text(arguments.pick("0")) or GAP)
@@ -331,5 +337,6 @@ SPECIALS: dict[str, Special] = {
     "text": _text,
     "type": _type,
     "url": _url,
+    "values": _values,
     "zip": _zip,
 }

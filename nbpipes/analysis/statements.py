@@ -105,7 +105,15 @@ class Statements(Expressions):
     def _If(self, node: ast.If) -> None:
         self.evaluate(node.test)
         with self.inside("branch"):
-            self.either(partial(self.execute, node.body), partial(self.execute, node.orelse))
+            self.either(
+                partial(self._when, node.test, node.body),
+                partial(self._when, ast.UnaryOp(ast.Not(), node.test), node.orelse),
+            )
+
+    def _when(self, condition: ast.expr, body: list[ast.stmt]) -> None:
+        self.conditions.append(condition)
+        self.execute(body)
+        self.conditions.pop()
 
     def _For(self, node: ast.For | ast.AsyncFor) -> None:
         item = iterate(self, self.evaluate(node.iter))
@@ -131,22 +139,22 @@ class Statements(Expressions):
 
     def _Try(self, node: ast.Try | ast.TryStar) -> None:
         guards = ["guard"] * any(_catches_name_error(handler.type) for handler in node.handlers)
-        before = dict(self.scope.slots)
-        with self.inside(*guards):
-            self.execute(node.body)
-        after = self.scope.slots
+        with self.inside("try", *guards):
+            bound = self.scope.trace(partial(self.execute, node.body))
+
+        def succeed() -> None:
+            for name, slot in bound.items():
+                self.scope.put(name, slot)
+            self.execute(node.orelse)
 
         def handle(handler: ast.ExceptHandler) -> None:
             # The body may have stopped anywhere, so each of its bindings is only a possible one.
-            self.scope.slots = dict(before)
-            for name, slot in after.items():
-                if slot is not before.get(name):
-                    self.bind(name, slot.value, certain=False)
-            with self.inside("branch"):
+            for name, slot in bound.items():
+                self.bind(name, slot.value, certain=False)
+            with self.inside("try", "branch"):
                 self._handle(handler)
 
-        handlers = (partial(handle, handler) for handler in node.handlers)
-        self.either(partial(self.execute, node.orelse), *handlers)
+        self.either(succeed, *(partial(handle, handler) for handler in node.handlers))
         self.execute(node.finalbody)
 
     _TryStar = _Try
@@ -184,7 +192,7 @@ class Statements(Expressions):
     def _enter_context(self, manager: Thing) -> Value:
         if manager.kind == "iterator":  # a generator under `contextmanager`
             return iterate(self, (manager,))
-        if manager.kind in ("file", "unknown", "connection"):
+        if manager.kind in ("file", "unknown"):
             self.change((manager,), surely=False)
         return call_hook(self, manager, "__enter__", Arguments()) or (manager,)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from ..model import Block, Cell, EdgeKind, Task
+from ..model import Block, Cell, EdgeKind, Problem, Task
 
 EVERYTHING = "*"  # in place of a name: any name at all
 
@@ -55,6 +55,8 @@ class Step:
     state: dict[str, None] = field(default_factory=dict)  # process state that it sets
     settings: list[Block] = field(default_factory=list)  # for later tasks to run again
     submodules: dict[str, None] = field(default_factory=dict)  # reached as attributes
+    notes: list[Problem] = field(default_factory=list)  # that matter only if it is a task
+    changes_its_item: bool = False  # of `--map`
     outside_effect: str | None = None  # the first one, in words
     touches_outside: bool = False
     reads_outside: bool = False
@@ -64,6 +66,12 @@ class Step:
     @property
     def bit(self) -> int:
         return 1 << self.index
+
+    def problem(
+        self, code: str, cause: str, fix: str, place: Place, is_error: bool = True
+    ) -> Problem:
+        task = self.task.id if self.task else None
+        return Problem(code, cause, fix, *place, task, "error" if is_error else "note")
 
     def follow(self, steps: int, reason: Reason) -> None:
         if steps := steps & (self.bit - 1):

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import product
 from math import prod
@@ -27,6 +28,10 @@ def names_in_text(text: str) -> set[str]:
 
 def words(text: str) -> set[str]:
     return set(_NAME.findall(text))
+
+
+def count_words(text: str) -> Counter[str]:
+    return Counter(_NAME.findall(text))
 
 
 def looks_like_path(text: str) -> bool:

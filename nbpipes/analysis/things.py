@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import chain
@@ -33,6 +33,7 @@ class Thing:
     changed_by: int = 0  # a set of steps
     draws: bool = False  # fitting it draws from the global random state
     classes: Value = ()  # an instance's classes, or a class's bases
+    sink: Value = ()  # the paths that are written to when it changes
     code: Code | None = None
     given: Arguments | None = None  # what a bound method or a partial passes first
     scope: Scope | None = None  # a local module's globals
@@ -53,6 +54,7 @@ class Scope:
     local: frozenset[str] = frozenset()
     declared_global: frozenset[str] = frozenset()
     slots: dict[str, Slot] = field(default_factory=dict)
+    replaced: dict[str, Slot | None] | None = None  # on a path that will be undone
     cell: Thing | None = None  # stands for its variables, once they outlive the call
     returned: list[Value] = field(default_factory=list)
     yielded: list[Value] = field(default_factory=list)
@@ -62,6 +64,21 @@ class Scope:
     @property
     def top(self) -> Scope:
         return self.parent.top if self.parent else self
+
+    def put(self, name: str, slot: Slot) -> None:
+        if self.replaced is not None:
+            self.replaced.setdefault(name, self.slots.get(name))
+        self.slots[name] = slot
+
+    def trace(self, path: Callable[[], object]) -> dict[str, Slot]:
+        """Walk a path, undo its bindings and return them."""
+        replaced: dict[str, Slot | None] = {}
+        outer, self.replaced = self.replaced, replaced
+        path()
+        self.replaced = outer
+        made = {name: self.slots.pop(name) for name in replaced}
+        self.slots.update((name, slot) for name, slot in replaced.items() if slot)
+        return made
 
 
 @dataclass(eq=False)
@@ -133,7 +150,7 @@ def only_text(value: Value) -> str | None:
 
 def watch(watcher: Thing, value: Iterable[Thing]) -> None:
     """From now on a change to `value` shows in `watcher`, but not the other way round."""
-    for thing in value:
+    for thing in value if watcher.kind not in IMMUTABLE else ():
         if thing.kind not in IMMUTABLE and thing is not watcher:
             thing.watchers[watcher] = None
             add_late(watcher, thing.late)

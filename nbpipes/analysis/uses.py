@@ -107,7 +107,7 @@ def run_held_code(walk: Walk, holder: Thing, others: Value) -> None:
 def drive(walk: Walk, holder: Thing, surely: bool) -> None:
     """Change a library's object, and so the models and iterators that it was built around."""
     walk.change((holder,), surely)
-    if holder.kind not in CONTAINERS:
+    if holder.kind not in (*CONTAINERS, "cursor"):
         active = (thing for thing in _held(holder) if thing.kind not in _PASSIVE)
         walk.change(active, surely=False)
 

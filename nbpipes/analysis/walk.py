@@ -40,6 +40,7 @@ class Walk(ABC):
         self.block = Block(Cell("", 0, "code", ""), "", 0)
         self.line = 1
         self.statement: ast.stmt = ast.Pass()
+        self.conditions: list[ast.expr] = []  # of the `if`s around that statement
         self.problems: list[Problem] = []
         self.unknown: list[Unknown] = []
 
@@ -98,8 +99,7 @@ class Walk(ABC):
         self._taken.clear()
 
     def refuse(self, code: str, cause: str, fix: str) -> None:
-        task = self.step.task and self.step.task.id
-        self.problems.append(Problem(code, cause, fix, *self.place, task))
+        self.problems.append(self.step.problem(code, cause, fix, self.place))
 
     @contextmanager
     def inside(self, *constructs: str) -> Iterator[None]:
@@ -121,19 +121,12 @@ class Walk(ABC):
     def either(self, *paths: Callable[[], object]) -> None:
         """Walk each path from the present bindings, and keep what any of them may leave."""
         scope = self._acting_scope()
-        before = scope.slots
-        outcomes = []
-        for path in paths:
-            scope.slots = dict(before)
-            path()
-            outcomes.append(scope.slots)
-        merged, *others = outcomes
-        for other in others:
-            for name in merged | other:
-                one, two = merged.get(name, _UNBOUND), other.get(name, _UNBOUND)
-                if one is not two:
-                    merged[name] = Slot(union(one.value, two.value), one.certain and two.certain)
-        scope.slots = merged
+        outcomes = [scope.trace(path) for path in paths]
+        for name in dict.fromkeys(name for outcome in outcomes for name in outcome):
+            before = scope.slots.get(name, _UNBOUND)
+            slots = [outcome.get(name, before) for outcome in outcomes]
+            value = union(*(slot.value for slot in slots))
+            scope.put(name, Slot(value, all(slot.certain for slot in slots)))
 
     def maybe(self, path: Callable[[], object], construct: str = "branch") -> None:
         with self.inside(construct):
@@ -183,7 +176,7 @@ class Walk(ABC):
         if not certain:
             earlier = scope.slots.get(name, _UNBOUND)
             value, certain = union(earlier.value, value), earlier.certain
-        scope.slots[name] = Slot(value, certain)
+        scope.put(name, Slot(value, certain))
         if scope.cell:
             watch(scope.cell, value)
 
@@ -193,6 +186,8 @@ class Walk(ABC):
         pending = [thing for thing in value if thing.kind not in IMMUTABLE]
         for thing in pending:
             step.follow(thing.changed_by, Reason("{up} and {down} change the same object"))
+            if thing.sink:
+                self.use_file(thing.sink, "append")
         if surely:
             self.surely_changed.update(pending)
         bit = step.bit
@@ -212,26 +207,6 @@ class Walk(ABC):
             reason = Reason("{up} and {down} both use {subject}", what)
             self.step.follow(self.shared_state[what], reason)
             self.shared_state[what] |= self.step.bit
-
-    def repeat_later(self, source: str) -> None:
-        """Have later tasks run a statement again, because no probe can carry its effect."""
-        self.step.settings.append(
-            Block(self.block.cell, source, self.block.count, first_line=self.place.line)
-        )
-
-    def repeat_statement(self) -> None:
-        """Repeat the present statement later, with the imports and constants that it names."""
-        statement = self.statement
-        lines = {}
-        for node in ast.walk(statement):
-            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
-                with self.inside("text"):
-                    lines[node.id] = _recreate(node.id, self.read(node.id))
-        self.set_state("a library's options")
-        if isinstance(statement, ast.Expr | ast.Assign) and None not in lines.values():
-            source = "\n".join([*filter(None, lines.values()), ast.unparse(statement)])
-            plain = not any(lines.values())
-            self.repeat_later(source if plain else f"exec({source!r}, {{}})")
 
     def use_file(self, value: Value, mode: FileMode) -> None:
         paths = spellings(tuple(thing for thing in value if thing.kind != "literal"))
@@ -282,17 +257,6 @@ class Walk(ABC):
             sure, in_loop = not self.depth["branch"], bool(self.depth["loop"])
             self.unknown.append(Unknown(name, self.step, self.place, sure, in_loop))
         return (Thing("unknown"),)
-
-
-def _recreate(name: str, value: Value) -> str | None:
-    """A statement that gives `name` this value again: "" for a builtin, None if there is none."""
-    thing, *others = value
-    if others or not thing.text or GAP in thing.text:
-        return None
-    if thing.kind == "library":
-        resolve = f"{name} = __import__('pkgutil').resolve_name({thing.text!r})"
-        return "" if thing.text.startswith("builtins.") else resolve
-    return {"text": f"{name} = {thing.text!r}", "literal": f"{name} = {thing.text}"}.get(thing.kind)
 
 
 _UNBOUND = Slot((), False)

@@ -1,0 +1,108 @@
+"""What tasks take and give, the prelude, replays and settings."""
+
+import pytest
+from support.plans import as_tasks, plan_cells, task
+
+from nbpipes.reading.python import parse_block
+
+
+def test_only_what_is_read_later_is_given(tmp_path):
+    plan = plan_cells(tmp_path, *as_tasks("a, b, c = [], 1, 2", "a.append(b)\nd = 1", "print(a)"))
+    first, second, third = plan.tasks
+    assert (first.binds, first.gives) == (("a", "b", "c"), ("a", "b"))
+    assert (second.takes, second.changes, second.gives) == (("a", "b"), ("a",), ("a",))
+    assert third.takes == ("a",)
+
+
+def test_a_change_seen_through_another_name_is_given(tmp_path):
+    plan = plan_cells(tmp_path, *as_tasks("a = []\nb = [a]", "a.append(1)", "print(b)"))
+    assert task(plan, "t2").gives == ("a",)
+
+
+def test_text_and_held_functions_may_take(tmp_path):
+    plan = plan_cells(tmp_path, *as_tasks("a = b = 1\nf = lambda: a", "g = f\n!echo $b $HOME"))
+    assert (task(plan, "t2").takes, task(plan, "t2").may_take) == (("f",), ("a", "b"))
+
+
+def test_a_star_import_gives_the_names_that_are_read(tmp_path):
+    plan = plan_cells(tmp_path, *as_tasks("from math import *", "floor(pi)"))
+    assert (task(plan, "t1").binds, task(plan, "t1").gives) == (("*",), ("floor", "pi"))
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        "import os\nfrom pathlib import Path\nDATA = Path('data') / 'raw'\nSEEN = {'a': [1]}",
+        "from dataclasses import dataclass, field\n@dataclass\nclass C:\n v: list = field()",
+        "import nbpipes\n@nbpipes.task(retries=2)\ndef f(): print(1)",
+        "import pandas as pd, warnings\npd.set_option('a', 1)\nwarnings.filterwarnings('ignore')",
+        "%matplotlib inline\nimport numpy as np\nnp.random.seed(0)",
+        "try:\n import fast\nexcept ImportError:\n fast = None",
+    ],
+)
+def test_definitions_are_the_prelude(tmp_path, top):
+    plan = plan_cells(tmp_path, top, *as_tasks("pass"))
+    assert ([planned.id for planned in plan.tasks], len(plan.prelude)) == (["t1"], 1)
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        "print(1)",
+        "a = 1\na",
+        "import time\nnow = time.time()",
+        "marker = object()",
+        "a = []\na.append(1)",
+        "!echo",
+        "import os\nos.chdir('..')",
+        "def note(f):\n print(f)\n@note\ndef g(): pass",
+        "class C:\n print(1)",
+    ],
+)
+def test_anything_else_is_the_setup_task(tmp_path, top):
+    plan = plan_cells(tmp_path, top, *as_tasks("pass"))
+    assert ([planned.id for planned in plan.tasks], plan.prelude) == (["setup", "t1"], ())
+
+
+def test_a_notebook_without_tasks_is_one_task(tmp_path):
+    assert [planned.id for planned in plan_cells(tmp_path, "a = 1", "b = a").tasks] == ["setup"]
+
+
+def test_a_replay_brings_its_own_needs(tmp_path):
+    first, second, third = as_tasks("name = 'a.db'", "con.execute('select 1')", "pass")
+    setup = "%%pipeline_setup\nimport sqlite3\ncon = sqlite3.connect(name)"
+    plan = plan_cells(tmp_path, first, setup, second, third)
+    [replay] = task(plan, "t2").replays
+    assert (replay.position, replay.takes) == (1, ("name",))
+    assert (task(plan, "t2").upstream, task(plan, "t1").gives) == (("t1",), ("name",))
+    assert task(plan, "t3").replays == ()
+
+
+def test_a_setup_cell_splits_the_cells_above_the_first_task(tmp_path):
+    setup = "%%pipeline_setup\ncon = sqlite3.connect('a.db')"
+    rows = "rows = con.execute('select 1').fetchall()"
+    plan = plan_cells(tmp_path, "import sqlite3", setup, rows, *as_tasks("print(rows)"))
+    assert [block.source for block in plan.prelude] == ["import sqlite3"]
+    assert [(each.id, len(each.replays)) for each in plan.tasks] == [("setup", 1), ("t1", 0)]
+
+
+@pytest.mark.parametrize(
+    ("line", "repeated"),
+    [
+        ("%precision 2", "get_ipython().run_line_magic('precision', '2')"),
+        ("import registers_accessor", "__import__('registers_accessor')"),
+        ("import sys\nsys.setrecursionlimit(5000)", "sys.setrecursionlimit(5000)"),
+        ("import sys\nif sys.platform == 'x':\n sys.setrecursionlimit(9)", "if sys.platform"),
+    ],
+)
+def test_settings_are_repeated_below(tmp_path, line, repeated):
+    plan = plan_cells(tmp_path, *as_tasks(line, "pass"))
+    [setting] = task(plan, "t2").settings
+    assert repeated in setting.source
+
+
+@pytest.mark.parametrize(
+    ("source", "line"), [("\n\n!ls \\\n -l\nlast", 5), ("a = (1\n % 2)\nlast", 3), ("#\ncd ..", 2)]
+)
+def test_parsing_keeps_line_numbers(source, line):
+    assert parse_block(source).body[-1].lineno == line
