@@ -4,12 +4,13 @@ import ast
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from pathlib import PurePath
 from typing import Any
 
 from ..errors import did_you_mean
 from ..model import Cell, Problem, Task, TaskOptions
-from ..runtime.decorator import branch_names, followed, spellings
+from ..runtime.decorator import KINDS, branch_names, followed, spellings
 from .functions import FILE, Call, Function, Functions
 from .imports import Imports
 from .keywords import is_for_run_time, read_keyword
@@ -169,9 +170,19 @@ def _kind_problems(call: Call, values: Mapping[str, Any]) -> Iterator[Problem]:
     if function.kind in ("branch", "short_circuit") and call.expands:
         cause = f"{function.name} decides for the whole run, so it cannot be expanded."
         yield Problem("bad-branch", cause, "Call it once, with the whole list.")
-    if function.provider and (names := function.outer_names):
+    if function.provider and (near := _our_kind(function.provider)):
+        cause = f"nbpipes has no task.{function.provider}."
+        yield Problem("bad-option", cause, f"Write task.{near}, which takes any task's options.")
+    elif function.provider and (names := function.outer_names):
         cause = (
             f"{function.name} uses {', '.join(names)} from the notebook, but task.{function.kind} "
             "gets the function's source alone."
         )
         yield Problem("undefined-name", cause, "Import inside it, and pass values as arguments.")
+
+
+def _our_kind(name: str) -> str | None:
+    """The kind that is meant by a misspelling, or by Airflow's `branch_virtualenv` and the like."""
+    if name.startswith("branch_"):
+        return "branch"
+    return next(iter(get_close_matches(name, KINDS, cutoff=0.8)), None)

@@ -6,13 +6,14 @@ as they treat a cell. Everything still happens in the order in which Python woul
 
 import ast
 import copy
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
 from ..model import Block, CallUse, Task, TaskKind
 from . import limits
 from .call_tasks import CallTasks, Heading
-from .functions import FILE, Call, Functions
+from .functions import FILE, Call, Functions, bound_names
 from .imports import Imports
 from .keywords import is_for_run_time
 from .literals import is_literal, literal_source
@@ -23,6 +24,7 @@ from .statements import (
     Piece,
     assemble,
     can_unroll,
+    constant,
     is_immutable,
     piece_of,
     rounds,
@@ -69,6 +71,7 @@ class CellCutter:
         typed = list(typed_pieces(spans, module.body))
         for statement, piece in zip(module.body, typed, strict=True):
             self._statement(statement, {}, piece, shows=shows and statement is last)
+        self._add_plain()
         self._flush(shows=shows)
 
     def _statement(
@@ -112,19 +115,27 @@ class CellCutter:
             for statement in statements
         )
 
-    def _unroll(self, loop: ast.For, found: list[dict[str, object]], known: Known) -> None:
-        outer = self._bindings
+    def _unroll(self, loop: ast.For, found: list[dict[str, object]], outer: Known) -> None:
+        outer_bindings = self._bindings
+        counts = Counter(name for statement in loop.body for name in bound_names(statement))
         for values in found:
-            pieces = {
-                name: Piece(f"{name} = {literal_source(value)}", loop.lineno)
-                for name, value in values.items()
-            }
-            self._unbound |= pieces
-            self._bindings = {n: p for n, p in outer.items() if n not in values}
-            self._bindings |= {n: p for n, p in pieces.items() if is_immutable(values[n])}
+            known, self._bindings = {**outer, **values}, dict(outer_bindings)
+            self._bind(values, loop.lineno)
             for statement in copy.deepcopy(loop.body):
-                self._statement(statement, {**known, **values}, None)
-        self._bindings = {n: p for n, p in outer.items() if n not in found[0]}
+                derived = constant(statement, known, self._imports)
+                if derived and all(counts[name] == 1 for name in derived):
+                    known |= derived
+                    self._bind(derived, statement.lineno)
+                else:
+                    self._statement(statement, known, None)
+        self._bindings = outer_bindings
+
+    def _bind(self, values: Known, line: int) -> None:
+        """Have the code that comes next set these variables, which costs no task."""
+        for name, value in values.items():
+            self._unbound[name] = Piece(f"{name} = {literal_source(value)}", line)
+            if is_immutable(value):
+                self._bindings[name] = self._unbound[name]
 
     def _holds_call(self, node: ast.AST, known: Known) -> bool:
         """Whether evaluating the node is certain to make a call that can be a task."""
@@ -209,8 +220,8 @@ class CellCutter:
         self._tasks.remember(task, call.function, result)
         if choice:
             self._tasks.add_branch(task, heading, call.function, choice)
-        for text in unpacking if mapping else ():
-            self._add_plain(Piece(text, self._line))
+        if mapping:
+            self._add_plain(*(Piece(text, self._line) for text in unpacking))
         return result
 
     def _prepare(self, call: Call, known: Known) -> Heading:
@@ -237,18 +248,15 @@ class CellCutter:
         """End the plain code above, and give what the task does first."""
         lead_in, self._lead_in = self._lead_in, []
         if is_mapped:  # what a mapped task assigns turns into a list
-            for piece in lead_in:
-                self._add_plain(piece)
-            self._pending += self._unbound.values()
-            self._unbound = {}
+            self._add_plain(*lead_in)
             self._flush()
             return []
         self._flush()
         bindings, self._unbound = self._bindings | self._unbound, {}
         return [*bindings.values(), *lead_in]
 
-    def _add_plain(self, piece: Piece) -> None:
-        self._pending += [*self._unbound.values(), *self._lead_in, piece]
+    def _add_plain(self, *pieces: Piece) -> None:
+        self._pending += [*self._unbound.values(), *self._lead_in, *pieces]
         self._unbound, self._lead_in = {}, []
 
     def _flush(self, *, shows: bool = False) -> None:

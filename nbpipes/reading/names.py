@@ -22,6 +22,7 @@ _MARKUP = re.compile(r"<[^<>]*>|\]\([^()]*\)|&\w+;|['’]")
 _NUMBERING = re.compile(
     r"^[\W_]*(?:(?:step|part|section|chapter) *)?\d{1,2}(?:\.\d+)*[.:)]?\s+", re.IGNORECASE
 )
+_LOOSE_END = re.compile("(?:_(?:and|as|at|but|by|for|from|in|is|of|on|or|that|to|with))+$")
 _FILLERS = frozenset(("a", "an", "the"))
 
 
@@ -85,11 +86,11 @@ def name_from_title(title: str) -> str:
     """`## 2. Load the data` gives `load_data`."""
     text = _NUMBERING.sub("", _MARKUP.sub("", unicodedata.normalize("NFC", title))).lower()
     words = re.findall(r"[^\W_]+", text)
-    name = ""
-    for word in [word for word in words if word not in _FILLERS] or words:
-        if name and len(name) + len(word) >= _NAME_CHARACTERS:
-            break
-        name = f"{name}_{word}" if name else word[:_NAME_CHARACTERS]
+    words = [word for word in words if word not in _FILLERS] or words
+    name = "_".join(words)
+    if len(name) > _NAME_CHARACTERS:
+        name = name[: _NAME_CHARACTERS + 1].rpartition("_")[0] or name[:_NAME_CHARACTERS]
+        name = _LOOSE_END.sub("", name)
     return name
 
 
@@ -129,7 +130,7 @@ def _done_by(statement: ast.stmt) -> str:
         case ast.Expr(ast.Call() as call):
             return subject(call)
         case ast.Expr(value):
-            return subject(value) and f"show {subject(value)}"
+            return f"show {subject(value)}"
         case ast.Assert():
             return "check"
         case ast.AugAssign(target):

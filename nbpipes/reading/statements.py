@@ -3,6 +3,7 @@
 import ast
 import copy
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -68,6 +69,8 @@ def rounds(
     target: ast.expr, items: ast.expr, known: Mapping[str, object], imports: Imports
 ) -> list[dict[str, object]]:
     """What a loop's variables hold in each round. Raises NotStatic."""
+    if any(not is_immutable(known.get(getattr(node, "id", ""))) for node in ast.walk(items)):
+        raise NotStatic  # the code before this may have changed that list or dict
     try:
         values = list(islice(evaluate(items, known, imports), limits.MAX_UNROLLED_CALLS + 1))
         if not 0 < len(values) <= limits.MAX_UNROLLED_CALLS:
@@ -78,6 +81,18 @@ def rounds(
     except (TypeError, ValueError, SyntaxError):
         raise NotStatic from None
     return found
+
+
+def constant(
+    statement: ast.stmt, known: Mapping[str, object], imports: Imports
+) -> dict[str, object]:
+    """What `name = f"month_{n}"` binds. Nothing for any other kind of statement."""
+    match statement:
+        case ast.Assign([ast.Name() as target], value):
+            with suppress(NotStatic):
+                (bound,) = rounds(target, ast.List([value], ast.Load()), known, imports)
+                return bound if is_immutable(bound[target.id]) else {}
+    return {}
 
 
 def can_unroll(loop: ast.For) -> bool:

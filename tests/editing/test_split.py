@@ -101,7 +101,7 @@ def test_percent_files_stay_percent_files(tmp_path):
         ("2020 sales", "2020_sales"),
         (
             "What's the mean of every single column in this table?",
-            "whats_mean_of_every_single_column_in",
+            "whats_mean_of_every_single_column",
         ),
         ("🎉", ""),
     ],

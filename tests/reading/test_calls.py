@@ -94,6 +94,9 @@ def run_as_tasks(source):
         ("for n, k in {1: 'a'}.items():\n  f.override(task_id=f'{k}_{n:02}')(n)", ["a_01"]),
         ("for i in (1, 2):\n  for j in range(i):\n    f(i, j)", ["f", "f__1", "f__2"]),
         ("for box in [[]]:\n  g(box.append(1))\n  x = f(len(box))", ["g", "f"]),
+        ("for n in (1, 2):\n  m = f'm{n}'\n  f.override(group=m)(m)", ["m1.f", "m2.f"]),
+        ("for n in (1, 2):\n  f(n)\n  k = n + 1", ["f", "f__1", "k"]),
+        ("for box in [[]]:\n  g(box.append(1))\n  k = len(box)", ["g", "k"]),
         ("x = g(*[f(n) for n in range(2)])", ["f", "f__1", "g"]),
         ("x = f.partial(y=a).expand(x=g())", ["g", "f"]),
         ("x = f.expand(x=[1, 2], y=iter([3, 4]))", ["f"]),
@@ -131,7 +134,11 @@ statements = st.builds(
     st.sampled_from(
         [
             *("a = {}", "b += {}", "{}", "r[plain()] = {}", "a, b = {}, a", "if a:\n  b = {}"),
-            *("for a in range(2):\n  b = {}", "for n in 'xy':\n  r[n] = {}\n  plain(n)"),
+            *(
+                "for a in range(2):\n  b = {}",
+                "for n in (1, 2):\n  plain(b)\n  b = n + 1\n  a = {}",
+                "for n in 'xy':\n  r[n] = {}\n  plain(n)",
+            ),
         ]
     ),
     expressions,
@@ -226,6 +233,7 @@ def test_a_call_that_cannot_be_a_task_gets_a_note(source):
         ("choose('f')\nf()", "No task follows the branch"),
         ("@task.branch\ndef h(): return 'ff'\nh()\nf.override(after=h)()", "Did you mean f?"),
         ("if a:\n  choose('f')", "has to be a task"),
+        ("@task.brnach\ndef h(): pass\nh()", "Write task.branch"),
         ("@task.external_python\ndef h(): pass\nh()", "which interpreter"),
         ("@task.docker(image='x')\ndef h(n): return n + a\nh(1)", "uses a from the notebook"),
         ("nbpipes.run_file('gone.py')", "gone.py does not exist"),

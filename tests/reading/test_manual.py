@@ -1,0 +1,47 @@
+"""The manual's pages on notebooks and functions say what the code does."""
+
+import re
+from pathlib import Path
+
+import pytest
+from support.reading import errors_of, read, tasks_of
+
+from nbpipes.reading.options import OPERATOR, PIPELINE, TASK
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def examples(page):
+    text = (DOCS / page).read_text(encoding="utf-8")
+    return re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+
+
+@pytest.mark.parametrize("magic", [PIPELINE, TASK, OPERATOR], ids=lambda magic: magic.name)
+def test_every_option_is_listed_with_its_help(magic):
+    page = (DOCS / "notebooks.md").read_text(encoding="utf-8")
+    assert [o.flag for o in magic.options if f"`{o.usage}` | {o.help[:-1]}" not in page] == []
+
+
+def test_the_examples_of_cells(tmp_path):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / "customers.csv").touch()
+    pipeline = read(
+        "from datetime import date", *examples("notebooks.md"), path=tmp_path / "n.ipynb"
+    )
+    assert errors_of(pipeline) == []
+    names = [parameter.name for parameter in pipeline.parameters]
+    assert names == ["region", "code", "window", "day", "threshold", "limit"]
+
+
+def test_the_examples_of_functions(tmp_path):
+    for name in ("clean.py", "model.R", "report.ipynb"):
+        (tmp_path / name).touch()
+    assumed = ("extract", "load", "measure", "list_tables", "add_up", "full_load", "patch")
+    functions = "".join(f"@nbpipes.task\ndef {name}(): pass\n" for name in assumed)
+    pipeline = read(functions, *examples("functions.md"), path=tmp_path / "n.ipynb")
+    assert pipeline.problems == ()
+    assert [name for name in tasks_of(pipeline) if not name.startswith("month_")] == [
+        *("create_cluster", "notify", "list_tables", "measure", "add_up"),
+        *("choose", "full_load", "patch", "clean", "model", "report"),
+    ]
+    assert len(tasks_of(pipeline)) == 11 + 24
