@@ -2,13 +2,14 @@
 
 import json
 import re
-from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
-from ..model import Block, Parameter, Plan, PlannedTask
+from ..model import Block, Plan, PlannedTask
 from ..runtime import manifest
 from ..runtime.store import safe_name
+from .failure import failure_task
 from .manifest import manifest_bytes, setup_key
 
 NotebookCell = dict[str, Any]
@@ -31,12 +32,27 @@ def notebook_name(task_id: str) -> str:
 
 def task_files(plan: Plan) -> dict[str, bytes]:
     """The task notebooks and the manifest, by their paths in the export."""
+    if function := plan.settings.on_failure:
+        plan = replace(plan, tasks=(*plan.tasks, failure_task(plan, function)))
     writer = _NotebookWriter(plan)
     tasks = [task for task in plan.tasks if _runs_python(task)]
     names = {task.id: notebook_name(task.id) for task in tasks}
     files = {names[task.id]: writer.write(task) for task in tasks}
-    setups = {r.block: writer.source(r.block) for task in plan.tasks for r in task.replays}
+    setups = {r.block: with_parameters(plan, r.block) for task in plan.tasks for r in task.replays}
     return files | {manifest.FILE_NAME: manifest_bytes(plan, names, setups)}
+
+
+def with_parameters(plan: Plan, block: Block) -> str:
+    """The block's source, with each parameter's default giving way to the run's value."""
+    source = block.source
+    parameters = [parameter for parameter in plan.pipeline.parameters if parameter.block == block]
+    for parameter in sorted(parameters, key=lambda each: each.span, reverse=True):
+        start, end = parameter.span
+        default = source[start:end]
+        if isinstance(parameter.default, tuple):
+            default = f"({default})"
+        source = f"{source[:start]}_nbpipes.param({parameter.name!r}, {default}){source[end:]}"
+    return source
 
 
 def _runs_python(planned: PlannedTask) -> bool:
@@ -49,9 +65,6 @@ def _runs_python(planned: PlannedTask) -> bool:
 class _NotebookWriter:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._parameters: dict[Block, list[Parameter]] = defaultdict(list)
-        for parameter in plan.pipeline.parameters:
-            self._parameters[parameter.block].append(parameter)
         self._already_shown: set[Block] = set()
 
     def write(self, task: PlannedTask) -> bytes:
@@ -75,17 +88,6 @@ class _NotebookWriter:
         return (
             json.dumps(notebook | {"cells": []}).replace("[]", f"[\n{lines}\n]", 1) + "\n"
         ).encode()
-
-    def source(self, block: Block) -> str:
-        """The block with each parameter's default giving way to the run's value."""
-        source = block.source
-        for parameter in sorted(self._parameters.get(block, ()), key=lambda p: p.span)[::-1]:
-            start, end = parameter.span
-            default = source[start:end]
-            if isinstance(parameter.default, tuple):
-                default = f"({default})"
-            source = f"{source[:start]}_nbpipes.param({parameter.name!r}, {default}){source[end:]}"
-        return source
 
     def _cells(self, task: PlannedTask) -> Iterator[NotebookCell]:
         yield _code("nbpipes-parameters", _PARAMETERS, {"tags": ["parameters"]})
@@ -117,7 +119,7 @@ class _NotebookWriter:
             "role": role,
         }
         valid_id = re.sub(r"[^A-Za-z0-9_-]", "-", cell_id)[:64]
-        return _code(valid_id, self.source(block), {"nbpipes": origin})
+        return _code(valid_id, with_parameters(self._plan, block), {"nbpipes": origin})
 
 
 def _code(cell_id: str, source: str, metadata: dict[str, Any] | None = None) -> NotebookCell:

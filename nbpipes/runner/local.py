@@ -123,18 +123,17 @@ class LocalRun:
             params, date = before | params, options.date or context.logical_date
             run_id = context.run_id if options.resume else run_id
         date = date if date.tzinfo else date.replace(tzinfo=zone)
-        storage = local_store(plan)
+        context, storage = RunContext.manual(run_id, date), local_store(plan)
         self._run = run = RunStore(storage, plan.settings.dag_id, run_id)
         facts = task_facts(plan, params)
         notebook = str(plan.pipeline.notebook.path.resolve())
         inputs = base64.b64encode(pickle.dumps((params, date))).decode()
-        run.describe(notebook=notebook, state="running")
+        run.describe(notebook=notebook, state="running", dates=context.dates_as_text())
         settled = self._reuse(earlier, export, facts, date) if earlier else {}
         run.describe(facts=facts, inputs=inputs)
         for task in plan.tasks:
             if task.id not in selected and task.id not in settled:
                 settled[task.id] = TaskReport(task.id, "skipped", message="It was not selected.")
-        context = RunContext.manual(run_id, date)
         return Job(export, "", context, params, store=storage.locate("")), settled
 
     def _reuse(

@@ -53,9 +53,10 @@ def _warm_up(modules: list[str]) -> None:
     gc.disable()
     del sys.argv[1:]
     shell = make_shell()
-    for name in modules:
-        with suppress(Exception):  # the task that imports it will say what is wrong
-            import_module(name)
+    with shell.builtin_trap:  # as in a cell: pandas looks for `get_ipython` while it loads
+        for name in modules:
+            with suppress(Exception):  # the task that imports it will say what is wrong
+                import_module(name)
     shell.run_cell("pass", silent=True)
     library_folders()
     imports.watch()

@@ -54,6 +54,8 @@ class Inputs:
         self._namespace = around.namespace
         self._manifest = manifest
         self._step = lineage.step
+        self._lineage = lineage
+        self._map_index = job.map_index
         self._sources: dict[str, list[_Source]] = defaultdict(list)
         self._makers: dict[str, Callable[[], object]] = {}
         self._untouched: dict[str, object] = {}
@@ -88,12 +90,24 @@ class Inputs:
 
     def bind_for_setup_cell(self, key: str) -> None:
         cell = self._manifest.setup_cells[key]
-        self.bind(cell.takes, (), before=self._place_of(key))
+        self._bind(cell.takes, (), before=self._place_of(key))
 
     def adopt_setup_cell(self, key: str) -> None:
         self._adopt(f"setup {key}", self._place_of(key), self.bound_since_start())
 
-    def bind(self, needed: Iterable[str], possible: Iterable[str], before: float) -> None:
+    def run_setup_cell(self, key: str) -> None:
+        self.bind_for_setup_cell(key)
+        exec(self._shell.transform_cell(self._manifest.setup_cells[key].source), self._namespace)
+        self.adopt_setup_cell(key)
+
+    def bind_for_task(self) -> None:
+        step = self._step
+        self._bind(step.takes, step.may_take, before=step.order)
+        if self._lineage.listing and step.map:
+            item = self.load(self._lineage.listing.names[str(self._map_index)])
+            self._namespace[step.map[0]] = self.at_start[step.map[0]] = item
+
+    def _bind(self, needed: Iterable[str], possible: Iterable[str], before: float) -> None:
         needed, possible = set(needed), set(possible)
         if EVERYTHING in possible:
             possible = set(self._sources) | possible - {EVERYTHING}
@@ -168,11 +182,7 @@ class Inputs:
         elif (key := origin.removeprefix("setup ")) in self._manifest.setup_cells:
             # A value holds something from a setup cell that this task does not name.
             saved, start = self.variables(), self.at_start
-            self.bind_for_setup_cell(key)
-            exec(
-                self._shell.transform_cell(self._manifest.setup_cells[key].source), self._namespace
-            )
-            self.adopt_setup_cell(key)
+            self.run_setup_cell(key)
             self._namespace |= saved
             self.at_start = start
         if bundle_id not in self.heap.bundles:
@@ -196,19 +206,26 @@ class Inputs:
             return left.record.names
         names = {n for record in left.instances for n in record.names}.union(step.binds)
         lists = {
-            name: [record.names.get(name, Binding()) for record in left.instances]
+            name: [record.names.get(name) for record in left.instances]
             for name in names - {step.map[0], EVERYTHING}
         }
         for name, bindings in lists.items():
-            self._gathered[f"{step.id}[]/{name}"] = {b.address[0] for b in bindings if b.address}
-        makers = {name: partial(self._gather, bindings) for name, bindings in lists.items()}
+            self._gathered[f"{step.id}[]/{name}"] = {
+                b.address[0] for b in bindings if b and b.address
+            }
+        makers = {
+            name: partial(self._gather, name, bindings, step.order)
+            for name, bindings in lists.items()
+        }
         return self._made_here(f"{step.id}[]", makers)
 
     def _made_here(self, origin: str, makers: dict[str, Any]) -> dict[str, Binding]:
         self._makers |= {f"{origin}/{name}": maker for name, maker in makers.items()}
         return {name: Binding((f"{origin}/{name}", 0)) for name in makers}
 
-    def _gather(self, bindings: list[Binding]) -> object:
-        values = [None if binding == Binding() else self.load(binding) for binding in bindings]
+    def _gather(self, name: str, bindings: list[Binding | None], order: int) -> object:
+        earlier = self._newest(name, order)  # what an item that did not assign it leaves there
+        each = (binding or (earlier.binding if earlier else Binding()) for binding in bindings)
+        values = [None if binding == Binding() else self.load(binding) for binding in each]
         is_import = values and all(isinstance(v, ModuleType) and v is values[0] for v in values)
         return values[0] if is_import else values

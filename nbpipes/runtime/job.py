@@ -18,6 +18,14 @@ class RunContext:
     def manual(cls, run_id: str, date: datetime) -> "RunContext":
         return cls(run_id, date, date, date)
 
+    @classmethod
+    def from_text(cls, run_id: str, dates: list[str]) -> "RunContext":
+        return cls(run_id, *map(datetime.fromisoformat, dates))
+
+    def dates_as_text(self) -> list[str]:
+        dates = (self.logical_date, self.data_interval_start, self.data_interval_end)
+        return [date.isoformat() for date in dates]
+
 
 @dataclass(frozen=True)
 class Job:

@@ -8,6 +8,7 @@ from pathlib import Path
 FILE_NAME = "pipeline.json"
 COPIED_FILES = "files"
 EVERYTHING = "*"
+FAILURE_TASK = "__on_failure__"  # defines the --on-failure function, outside the graph
 
 
 @dataclass(frozen=True)

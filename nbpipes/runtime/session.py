@@ -138,13 +138,10 @@ class Session:
             return
         step, job, namespace = self._step, self._job, self._shell.user_ns
         self._settle()
-        self._inputs.bind(step.takes, step.may_take, before=step.order)
+        self._inputs.bind_for_task()
         self._cells.show_outputs_from_above()
         self._state.start()
-        if self._lineage.listing and step.map:
-            item = self._inputs.load(self._lineage.listing.names[str(job.map_index)])
-            namespace[step.map[0]] = self._inputs.at_start[step.map[0]] = item
-        elif step.when and not eval(step.when, namespace):
+        if job.map_index is None and step.when and not eval(step.when, namespace):
             self._skipped = f"--when {step.when} is false"
         elif job.list_items and step.map:
             self._items = list(eval(step.map[1], namespace))
@@ -173,7 +170,8 @@ class Session:
         )  # fmt: skip
 
     def _forget_earlier_attempt(self) -> None:
-        self._run.describe_once()
+        if "dates" not in self._run.description():
+            self._run.describe(dates=self._job.context.dates_as_text())
         if self._publishes:
             for area in ("records", "values", "surprises"):
                 self._run.storage.remove(self._run.path(area, self._lineage.key))

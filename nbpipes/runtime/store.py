@@ -136,10 +136,6 @@ class RunStore:
         known = {"run_id": self.run_id, "started": time.time()} | self.description()
         self.storage.write(self.path("run.json"), json.dumps(known | facts).encode())
 
-    def describe_once(self) -> None:
-        if not self.description():
-            self.describe()
-
     def finish(self, succeeded: bool, keep_runs: int | None) -> None:
         """Note the end, and drop the values of all but the newest successful runs."""
         self.describe(state="success" if succeeded else "failed")

@@ -42,7 +42,6 @@ def fill_shared_folder(
 ) -> tuple[Path, list[str]]:
     """Bring the run's copies up to date with the export. Gives the folder, and what changed."""
     root, source = run.local("work"), Path(export, COPIED_FILES)
-    run.describe_once()
     with open(run.local("copied.json"), "a+") as ledger:
         fcntl.flock(ledger, fcntl.LOCK_EX)
         ledger.seek(0)

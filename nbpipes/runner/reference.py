@@ -1,0 +1,43 @@
+"""Restart and Run All: the notebook, top to bottom, in a real kernel."""
+
+from pathlib import Path
+from typing import Any
+
+import nbformat
+from ipykernel.kernelspec import make_ipkernel_cmd
+from jupyter_client.kernelspec import KernelSpec
+from jupyter_client.manager import AsyncKernelManager
+from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError, DeadKernelError
+
+from ..errors import RunFailed
+from ..model import Block, Plan
+from ..runtime.launch import task_environment
+from .comparing import Outputs
+
+VERIFYING = "NBPIPES_VERIFYING"
+
+
+def run_top_to_bottom(plan: Plan, folder: Path) -> Outputs:
+    parts = plan.pipeline.parts
+    skipped = {part.cell for part in parts if isinstance(part, Block) and part.role == "skip"}
+    cells = [c for c in plan.pipeline.notebook.cells if c.kind == "code" and c not in skipped]
+    notebook = nbformat.v4.new_notebook()
+    notebook.cells = [nbformat.v4.new_code_cell(cell.source) for cell in cells]
+    manager = AsyncKernelManager()
+    # This interpreter, as for the tasks, whichever kernel the notebook was saved with.
+    manager._kernel_spec = KernelSpec(argv=make_ipkernel_cmd(), language="python")
+    client = NotebookClient(notebook, manager, timeout=None, shutdown_kernel="immediate")
+    reached: list[Any] = []
+    client.on_cell_execute = lambda cell, cell_index: reached.append(cells[cell_index])
+    environment = task_environment() | {VERIFYING: "1"}
+    try:
+        with open(folder.with_suffix(".log"), "w") as log:
+            client.execute(cwd=folder, env=environment, stdout=log, stderr=log, cleanup_kc=True)
+    except (CellExecutionError, DeadKernelError) as error:
+        cause = f"{error.ename}: {error.evalue}" if isinstance(error, CellExecutionError) else error
+        raise RunFailed(
+            f"The notebook itself fails under Run All, in cell {reached[-1].number}: {cause}\n"
+            "  Fix: mend that cell, or mark it %%pipeline_skip."
+        ) from None
+    return {cell.number: run.outputs for cell, run in zip(cells, notebook.cells, strict=True)}

@@ -1,0 +1,141 @@
+"""Runs a notebook top to bottom and as a pipeline, each in a scratch copy, and compares."""
+
+import json
+import os
+import shutil
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ..export.manifest import notebook_folder
+from ..model import Cell, Plan
+from .comparing import Outputs, as_lines, really_differs
+from .local import LocalRun, RunOptions
+from .reference import run_top_to_bottom
+from .report import RunReport
+from .stage import refuse_missing_samples
+
+MOST_PLAIN_RUNS = 4
+LARGEST_COPY = 2 << 30  # bytes; from a larger folder, only what the export copies is copied
+MOST_COPIED_FILES = 20_000
+
+Lines = dict[int, list[str]]
+
+
+@dataclass(frozen=True)
+class Difference:
+    cell: Cell
+    notebook: list[str]
+    pipeline: list[str]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    run: RunReport
+    compared: int = 0
+    differences: tuple[Difference, ...] = ()
+    unstable: tuple[Cell, ...] = ()  # their output differs between any two runs
+
+
+def verify(plan: Plan, say: Callable[[str], None]) -> Verdict:
+    refuse_missing_samples(plan, {task.id for task in plan.tasks})
+    say(
+        "The notebook's code will run at least twice. Files beside it are copied first, but "
+        "effects on anything else (databases, services, absolute paths) happen each time."
+    )
+    with tempfile.TemporaryDirectory(prefix="nbpipes-verify-", ignore_cleanup_errors=True) as temp:
+        runs = _Runs(plan, Path(temp).resolve())
+        references = [runs.plain()]
+        report, first = runs.piped()
+        if report.state != "success":
+            return Verdict(report)
+        pipelines = [first]
+
+        def differing() -> list[int]:
+            return [
+                number
+                for number in first
+                if really_differs(
+                    [r[number] for r in references], [p.get(number, []) for p in pipelines]
+                )
+            ]
+
+        def varies(number: int) -> bool:
+            return any(lines[number] != references[0][number] for lines in references)
+
+        while (suspects := differing()) and len(references) < MOST_PLAIN_RUNS:
+            say(f"Cell {suspects[0]} differs. Running again, to see whether it always varies.")
+            references.append(runs.plain())
+        if any(map(varies, suspects)):
+            pipelines.append(runs.piped()[1])
+            suspects = differing()
+    cells = {cell.number: cell for cell in plan.pipeline.notebook.cells}
+    differences = (Difference(cells[n], references[0][n], first[n]) for n in suspects)
+    unstable = (cells[number] for number in first if varies(number) and number not in suspects)
+    return Verdict(report, len(first), tuple(differences), tuple(unstable))
+
+
+class _Runs:
+    def __init__(self, plan: Plan, scratch: Path) -> None:
+        self._plan = plan
+        self._scratch = scratch
+        self._home = plan.pipeline.notebook.path.resolve().parent
+
+    def plain(self) -> Lines:
+        folder = self._copy(self._home)
+        outputs = run_top_to_bottom(self._plan, folder)
+        return defaultdict(list, {n: as_lines(each, str(folder)) for n, each in outputs.items()})
+
+    def piped(self) -> tuple[RunReport, Lines]:
+        plan = self._plan
+        if workdir := plan.settings.workdir:
+            copy = self._copy((self._home / Path(workdir).expanduser()).resolve())
+            settings = replace(plan.settings, workdir=str(copy))
+            plan = replace(plan, pipeline=replace(plan.pipeline, settings=settings))
+        report = LocalRun(plan, RunOptions()).execute()
+        outputs: Outputs = defaultdict(list)
+        for task in (item for each in report.tasks for item in each.items or (each,)):
+            for cell in (
+                json.loads(Path(task.notebook).read_bytes())["cells"] if task.notebook else ()
+            ):
+                if origin := cell["metadata"].get("nbpipes"):
+                    outputs[origin["cell"]] += cell["outputs"]
+        for planned in plan.tasks:
+            if planned.task.kind == "operator":
+                outputs.pop(planned.task.cell.number, None)
+        return report, {n: as_lines(outputs[n], report.workdir or "") for n in sorted(outputs)}
+
+    def _copy(self, source: Path) -> Path:
+        folder = Path(tempfile.mkdtemp(dir=self._scratch), "copy", notebook_folder(self._plan))
+        files = dict(self._plan.files) | _whole_folder(source)
+        for name in (".", *self._plan.folders):
+            (folder / name).mkdir(parents=True, exist_ok=True)
+        for name, path in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).mkdir(exist_ok=True) if path.is_dir() else shutil.copy(
+                path, folder / name
+            )
+        return folder.resolve()
+
+
+def _whole_folder(source: Path) -> dict[str, Path]:
+    files, size = {}, 0
+    for path in _walk(source):
+        size += path.stat().st_size
+        files[str(path.relative_to(source))] = path
+        if size > LARGEST_COPY or len(files) > MOST_COPIED_FILES:
+            return {}
+    return files
+
+
+def _walk(source: Path) -> Iterator[Path]:
+    for folder, folders, names in os.walk(source):
+        folders[:] = [
+            name
+            for name in folders
+            if not name.startswith(".") and not Path(folder, name, "pyvenv.cfg").exists()
+        ]
+        paths = (Path(folder, name) for name in (*folders, *names))
+        yield from (path for path in paths if path.is_dir() or path.is_file())
