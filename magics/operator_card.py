@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from html import escape
 
 from nbpipes.analysis.operator_templates import has_jinja
-from nbpipes.commands.forms import count
 from nbpipes.model import Argument, OperatorSpec, Problem, TaskOptions
+from nbpipes.wording import count
 
 MAX_SOURCE = 400
 _CARD = (

@@ -15,14 +15,14 @@ from .operator_types import choices, kind_of, mismatch
 from .operator_values import Computed, Function, Splitter, WorkingFolder, markers
 
 # Arguments that the rest of the pipeline has to know about.
-_ON_THE_MAGIC_LINE = {
+ON_THE_MAGIC_LINE = {
     "task_id": "the name after %%pipeline_operator",
     "task_group": "--group",
     "trigger_rule": "--trigger-rule",
     "dag": "%pipeline",
     "default_args": "%pipeline",
 }
-_ALSO_OPTIONS = {
+ALSO_OPTIONS = {
     "retries": "retries",
     "retry_delay": "retry_delay",
     "execution_timeout": "timeout",
@@ -82,7 +82,7 @@ class _Checker:
     def _argument(self, argument: Argument) -> Argument:
         name, node = argument.name, parse_value(argument.source)
         problems = list(self._name_problems(name))
-        if name in _ALSO_OPTIONS and getattr(self._options, _ALSO_OPTIONS[name]) not in (None, ()):
+        if name in ALSO_OPTIONS and getattr(self._options, ALSO_OPTIONS[name]) not in (None, ()):
             cause = f"{name} is given both here and on the first line."
             problems.append(Problem("bad-argument", cause, "Keep one of them."))
         if isinstance(node, ast.Constant) and node.value is ...:
@@ -108,9 +108,9 @@ class _Checker:
 
     def _name_problems(self, name: str) -> Iterator[Problem]:
         spec = self._spec
-        if name in _ON_THE_MAGIC_LINE:
+        if name in ON_THE_MAGIC_LINE:
             cause = f"{name} cannot be set as an argument."
-            yield Problem("bad-argument", cause, f"Use {_ON_THE_MAGIC_LINE[name]}.")
+            yield Problem("bad-argument", cause, f"Use {ON_THE_MAGIC_LINE[name]}.")
         elif name not in self._parameters and spec.missing_bases:
             home = distribution_of(spec.missing_bases[0]) or spec.missing_bases[0]
             cause = f"{name} cannot be checked: {spec.name} has a base that no catalog holds."
@@ -145,7 +145,7 @@ class _Checker:
 
     def _missing(self, given: set[str]) -> Iterator[Problem]:
         for parameter in self._spec.parameters:
-            if parameter.required and parameter.name not in {*given, *_ON_THE_MAGIC_LINE}:
+            if parameter.required and parameter.name not in {*given, *ON_THE_MAGIC_LINE}:
                 cause = f"{self._spec.name} needs the argument {parameter.name}."
                 about = parameter.description.partition(". ")[0].rstrip(".")
                 fix = f"Add the line `{parameter.name} = ...`{f': {about}' if about else ''}."
@@ -200,7 +200,7 @@ def _class_problems(spec: OperatorSpec) -> Iterator[Problem]:
         fix = f"`nbpipes operators {spec.name}` may name its successor."
         yield Problem("old-operator", f"{spec.name} is deprecated.", fix, severity="note")
     if spec.catalog == "notebook":
-        taken = {p.name for p in built_in().roots[0].parameters} | {*_ON_THE_MAGIC_LINE}
+        taken = {p.name for p in built_in().roots[0].parameters} | {*ON_THE_MAGIC_LINE}
         for name in (parameter.name for parameter in spec.parameters):
             if name in taken or (name in _TAKEN_ATTRIBUTES and name in spec.template_fields):
                 cause = f"{spec.name} has a parameter {name}, a name that every operator has."

@@ -51,7 +51,7 @@ def kind_of(node: ast.expr) -> str | None:
 
 
 @cache
-def _alternatives(annotation: str) -> tuple[ast.expr, ...]:
+def alternatives(annotation: str) -> tuple[ast.expr, ...]:
     try:
         return tuple(_split(ast.parse(annotation, mode="eval").body))
     except (SyntaxError, ValueError):
@@ -85,7 +85,7 @@ def takes_function(annotation: str | None) -> bool:
 def choices(annotation: str | None) -> list[object] | None:
     """The values of an annotation that is nothing but `Literal[...]`."""
     found: list[object] = []
-    for node in _alternatives(annotation or "Any"):
+    for node in alternatives(annotation or "Any"):
         if not (isinstance(node, ast.Subscript) and last_name(node) == "Literal"):
             return None
         for member in _members(node.slice):
@@ -97,7 +97,7 @@ def choices(annotation: str | None) -> list[object] | None:
 
 def mismatch(value: ast.expr, annotation: str | None, kind: str | None = None) -> str | None:
     """What the value is, in words, if the annotation rules it out."""
-    return _mismatch(value, _alternatives(annotation or "Any"), kind or kind_of(value))
+    return _mismatch(value, alternatives(annotation or "Any"), kind or kind_of(value))
 
 
 def _mismatch(value: ast.expr, allowed: tuple[ast.expr, ...], kind: str | None) -> str | None:

@@ -15,8 +15,9 @@ from ..catalog import (
 )
 from ..errors import Refused
 from ..model import Problem
+from ..wording import count
 from .base import Command, Face, Option, Request, Result
-from .forms import columns, count, problem_json, problem_text
+from .forms import columns, problem_json, problem_text
 
 
 @dataclass(frozen=True)

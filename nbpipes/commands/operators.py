@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from ..catalog import Catalogs, open_catalogs
 from ..errors import Refused
 from ..model import OperatorParameter, OperatorSpec
+from ..wording import count
 from .base import Command, Option, Request, Result
 from .catalog import download_bars
-from .forms import columns, count, problem_text
+from .forms import columns, problem_text
 
 _WIDTH = 96
 

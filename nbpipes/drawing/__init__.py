@@ -2,6 +2,5 @@
 
 from .image import picture, svg
 from .outline import mermaid, text
-from .wording import duration
 
-__all__ = ["duration", "mermaid", "picture", "svg", "text"]
+__all__ = ["mermaid", "picture", "svg", "text"]

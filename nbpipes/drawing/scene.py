@@ -11,7 +11,7 @@ from .wording import edge_label, one_line, task_caption
 
 CARD_HEIGHT = 46
 CARD_TEXT_LEFT = 44
-NARROWEST_CARD = 146  # room for the caption of a run, such as "success · 12 min 5 s"
+NARROWEST_CARD = 146  # room for the caption of a run, such as "success · 12m05s"
 LABEL_HEIGHT = 18
 NAME_SIZE, CAPTION_SIZE, LABEL_SIZE = 13, 11, 11
 TEXT_LENGTH = 32

@@ -2,6 +2,7 @@
 
 from ..model import Edge, Plan, Task
 from ..runner.report import TaskReport
+from ..wording import count, duration
 
 LABEL_LENGTH = 24
 EDGE_KINDS = {"known": "known", "after": "--after", "cautious": "cautious"}
@@ -13,12 +14,8 @@ def one_line(text: str, limit: int | None = None) -> str:
     return line if limit is None or len(line) <= limit else line[: limit - 1] + "…"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def summary(plan: Plan) -> str:
-    return f"{counted(len(plan.tasks), 'task')}, {counted(len(plan.edges), 'edge')}"
+    return f"{count(len(plan.tasks), 'task')}, {count(len(plan.edges), 'edge')}"
 
 
 def task_kind(task: Task) -> str:
@@ -51,15 +48,6 @@ def edge_label(edge: Edge) -> str:
         shown = shown[:-1]
     more = len(edge.variables) - len(shown)
     return one_line(", ".join(shown), LABEL_LENGTH) + (f" +{more}" if more else "")
-
-
-def duration(seconds: float) -> str:
-    if seconds < 9.95:
-        return f"{seconds:.1f} s"
-    minutes, rest = divmod(round(seconds), 60)
-    if minutes < 60:
-        return f"{minutes} min {rest} s" if minutes else f"{rest} s"
-    return f"{minutes // 60} h {minutes % 60} min"
 
 
 def state_caption(task: TaskReport) -> str:

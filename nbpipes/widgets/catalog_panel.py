@@ -17,8 +17,8 @@ from ..catalog import (
     remove_catalog,
 )
 from ..config import read_config
-from ..drawing.wording import counted
 from ..errors import Refused
+from ..wording import count
 from .base import Latest, in_background
 from .parts import Message, Parts, discard, tag
 
@@ -47,7 +47,7 @@ class CatalogPanel:
             discard(row)
 
     def _row(self, status: CatalogStatus) -> Any:
-        about = f"{counted(status.operators, 'operator')} · {status.description or status.source}"
+        about = f"{count(status.operators, 'operator')} · {status.description or status.source}"
         lines = [tag("span", "argument", status.name), tag("div", "hint", about)]
         lines += (
             tag("div", "wrong" if problem.severity == "error" else "hint", str(problem))
@@ -71,7 +71,7 @@ class CatalogPanel:
         def work() -> str:
             added = add_catalog(self._folder, self.source.value, progress=self._progress.put)
             self.source.value = ""
-            return f"Added {added.name}: {counted(added.operators, 'operator')}."
+            return f"Added {added.name}: {count(added.operators, 'operator')}."
 
         self._start(f"Reading {self.source.value.strip()}…", work)
 
@@ -80,7 +80,7 @@ class CatalogPanel:
             (status,) = refresh_catalogs(self._folder, [name], progress=self._progress.put)
             if errors := [problem for problem in status.problems if problem.severity == "error"]:
                 raise Refused(*errors)
-            return f"Refreshed {name}: {counted(status.operators, 'operator')}."
+            return f"Refreshed {name}: {count(status.operators, 'operator')}."
 
         self._start(f"Refreshing {name}…", work)
 

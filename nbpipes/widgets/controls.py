@@ -6,8 +6,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from ..analysis.operator_types import _alternatives as alternatives
-from ..analysis.operator_types import choices, takes_function
+from ..analysis.operator_types import alternatives, choices, takes_function
 from ..catalog.modules import last_name
 from ..model import OperatorParameter
 from ..reading.literals import literal_source, parse_literal

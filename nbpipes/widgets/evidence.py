@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from ..drawing.wording import duration, state_caption
+from ..drawing.wording import state_caption
 from ..runner.report import RunReport, TaskReport
 from ..runtime.errors import NbpipesError
+from ..wording import duration
 
 ReadLog = Callable[[RunReport, TaskReport], str]
 FindNotebook = Callable[[RunReport, TaskReport], str | None]
@@ -28,7 +29,7 @@ def task_state(task: TaskReport, can_find_notebook: bool = False) -> dict[str, o
         "state": task.state,
         "caption": state_caption(task),
         "seconds": task.seconds,
-        "duration": "" if task.seconds is None else duration(task.seconds),
+        "duration": duration(task.seconds),
         "message": _readable(task.message),
         "hasLog": bool(task.log),
         "hasNotebook": bool(task.notebook or (task.log and can_find_notebook)),

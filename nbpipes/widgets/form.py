@@ -9,8 +9,7 @@ from pygments import highlight
 from pygments.formatters.html import HtmlFormatter
 from pygments.lexers.python import PythonLexer
 
-from ..analysis.operator_checks import _ALSO_OPTIONS as ALSO_OPTIONS
-from ..analysis.operator_checks import _ON_THE_MAGIC_LINE as ON_THE_MAGIC_LINE
+from ..analysis.operator_checks import ALSO_OPTIONS, ON_THE_MAGIC_LINE
 from ..catalog import common_parameters
 from ..errors import Refused
 from ..model import OperatorParameter, Problem, TaskOptions

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from ..commands.planning import accepted, plan_notebook
-from ..drawing.wording import counted, summary
+from ..drawing.wording import summary
 from ..model import Notebook, Plan
+from ..wording import count
 from . import linking
 from .base import in_background
 from .graph import Graph
@@ -58,7 +59,7 @@ class Workbench(Graph):
         plan = plan_of(notebook) if notebook else plan_notebook(self.plan.pipeline.notebook.path)
         self._redraw(plan)
         if plan.errors:
-            self.complain(f"{counted(len(plan.errors), 'problem')} to fix before a run or export.")
+            self.complain(f"{count(len(plan.errors), 'problem')} to fix before a run or export.")
         else:
             self.say(f"No problems: {summary(plan)}.", "success")
 
