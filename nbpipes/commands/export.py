@@ -5,9 +5,10 @@ from pathlib import Path
 
 from ..export import write_export
 from ..model import Plan
+from ..wording import count
 from .arguments import user_path
 from .base import Command, Option, Request, Result
-from .forms import count, problem_json, problem_text
+from .forms import problem_json, problem_text
 
 
 @dataclass(frozen=True)

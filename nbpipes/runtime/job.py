@@ -1,12 +1,29 @@
 """What a launcher asks of a task's process, and what it hears back."""
 
+import operator
+import pkgutil
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
 
 @dataclass(frozen=True)
-class RunContext:
+class _ClassInTask:
+    name: str
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pkgutil.resolve_name, (f"nbpipes_runtime.job:{self.name}",)
+
+
+class _SentToTask:
+    """Unpickles as the task's own class, since each launcher has its own name for this package."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return operator.call, (_ClassInTask(type(self).__name__), *vars(self).values())
+
+
+@dataclass(frozen=True)
+class RunContext(_SentToTask):
     """The run as cells see it. Dates are aware, and set in manual runs too."""
 
     run_id: str
@@ -28,7 +45,7 @@ class RunContext:
 
 
 @dataclass(frozen=True)
-class Job:
+class Job(_SentToTask):
     """One attempt at one task. It holds only builtin and standard-library values."""
 
     export: str  # the export's folder
