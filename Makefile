@@ -33,13 +33,14 @@ test: .venv/.dev environments ## all tests, on real Airflow 2 and 3
 quick: .venv/.dev ## the tests that need no Airflow and no browser
 	$(BIN)/pytest -n 2 -m 'not airflow and not browser and not slow' $(ARGS)
 
-lint: .venv/.dev ## ruff and mypy
+lint: .venv/.dev ## ruff, mypy and the direction of imports
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy nbpipes magics
+	$(BIN)/lint-imports
 
 airflow: .venv/.examples .envs/airflow3/.installed ## a local Airflow that has the examples
-	NBPIPES_AIRFLOW=.envs/airflow3/bin/airflow $(BIN)/python -m nbpipes.runner.playground \
+	NBPIPES_AIRFLOW=.envs/airflow3/bin/airflow $(BIN)/python -m nbpipes.remote.playground \
 		--home .envs/home $(ARGS) example_notebooks/*.ipynb
 
 bench: .venv/.dev .envs/airflow3/.installed ## compare speed with other tools

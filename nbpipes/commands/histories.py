@@ -2,15 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import Refused, did_you_mean
 from ..model import Plan, Problem
+from ..remote.reports import as_planned
 from ..runner.report import RunReport, TaskReport
 from .planning import accepted
-from .run_forms import instances
 
 if TYPE_CHECKING:
     from ..remote.airflow import Airflow
@@ -38,6 +37,14 @@ class History(ABC):
     @abstractmethod
     def _rerun(self, run: RunReport, on_update: OnUpdate) -> RunReport: ...
 
+    def find_notebook(self, run: RunReport, task: TaskReport) -> str | None:
+        return task.notebook
+
+    def newest(self) -> str:
+        for run in self.runs(1):
+            return run.run_id
+        raise Refused(Problem("unknown-run", f"{self.dag_id} has no runs yet.", "Run it first."))
+
     def rerun_failed(self, run: RunReport, on_update: OnUpdate) -> RunReport:
         if run.state == "success" and all(task.state != "failed" for task in run.tasks):
             cause = f"Nothing failed in run {run.run_id}."
@@ -48,7 +55,7 @@ class History(ABC):
         """Why the run failed, in the words of its first failed tasks."""
         if run.state != "failed":
             return None
-        failed = [task for task in instances(run) if task.state == "failed"]
+        failed = [task for task in run.instances() if task.state == "failed"]
         reasons = [f"{task.id}: {self._reason(run, task)}" for task in failed[:FAILURES_SHOWN]]
         if len(failed) > FAILURES_SHOWN:
             reasons.append(f"{len(failed) - FAILURES_SHOWN} more tasks failed.")
@@ -93,13 +100,12 @@ class AirflowHistory(History):
     def __init__(self, plan: Plan, airflow: "Airflow") -> None:
         super().__init__(plan)
         self.airflow = airflow
-        self._places = {planned.id: place for place, planned in enumerate(plan.tasks)}
 
     def runs(self, limit: int) -> list[RunReport]:
         if not self.airflow.knows(self.dag_id):
             cause = f"Airflow at {self.airflow.api.url} has no DAG {self.dag_id}."
             raise Refused(Problem("unknown-dag", cause, "Deploy the notebook first."))
-        return [self._in_notebook_order(run) for run in self.airflow.runs(self.dag_id, limit)]
+        return [as_planned(run, self.plan) for run in self.airflow.runs(self.dag_id, limit)]
 
     def run(self, run_id: str) -> RunReport:
         if not self.airflow.knows(self.dag_id, run_id):
@@ -109,9 +115,12 @@ class AirflowHistory(History):
     def read_log(self, run: RunReport, task: TaskReport) -> str:
         return self.airflow.log(self.dag_id, run.run_id, task.id) if task.log else ""
 
+    def find_notebook(self, run: RunReport, task: TaskReport) -> str | None:
+        return self.airflow.outcome(run, task).get("notebook")
+
     def follow(self, run_id: str, on_update: OnUpdate) -> RunReport:
         ended = self.airflow.follow(
-            self.dag_id, run_id, lambda report: on_update(self._in_notebook_order(report))
+            self.dag_id, run_id, lambda report: on_update(as_planned(report, self.plan))
         )
         on_update(report := self._complete(ended))
         return report
@@ -121,10 +130,4 @@ class AirflowHistory(History):
         return self.follow(run.run_id, on_update)
 
     def _complete(self, report: RunReport) -> RunReport:
-        return self._in_notebook_order(self.airflow.with_notebooks(report))
-
-    def _in_notebook_order(self, report: RunReport) -> RunReport:
-        def place(task: TaskReport) -> tuple[int, str]:
-            return self._places.get(task.id, len(self._places)), task.id
-
-        return replace(report, tasks=tuple(sorted(report.tasks, key=place)))
+        return self.airflow.with_outcomes(as_planned(report, self.plan))

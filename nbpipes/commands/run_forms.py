@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from ..runner.report import RunReport, State, TaskReport
-from .forms import columns, duration
+from ..wording import duration
+from .forms import columns
 
 MARKS: dict[State, str] = {
     "success": "ok",
@@ -25,7 +26,7 @@ def instances(report: RunReport) -> Iterator[TaskReport]:
 def run_text(report: RunReport) -> str:
     rows = [
         (task.id, task.state, duration(task.seconds), task.notebook or "")
-        for task in instances(report)
+        for task in report.instances()
     ]
     title = f"Run {report.run_id} of {report.dag_id}: {report.state}"
     return "\n".join([title, *(f"  {line}" for line in columns(rows))])

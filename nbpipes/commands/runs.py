@@ -11,7 +11,7 @@ from .base import Command, Option, Request, Result, RunsView
 from .forms import report_json
 from .histories import AirflowHistory, History, LocalHistory
 from .planning import plan_notebook
-from .run_forms import grid_text, instances, run_text
+from .run_forms import grid_text, run_text
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def runs(request: Request) -> Result:
         history = AirflowHistory(plan, connect(options.airflow, request.folder))
     if not (options.run or options.log or options.rerun_failed):
         return Grid(history, history.runs(options.limit))
-    run = history.run(options.run or _newest(history))
+    run = history.run(options.run or history.newest())
     if options.log:
         task = _find_task(run, options.log)
         return Log(run, task, history.read_log(run, task))
@@ -83,14 +83,8 @@ def runs(request: Request) -> Result:
     return OneRun(run)
 
 
-def _newest(history: History) -> str:
-    for run in history.runs(1):
-        return run.run_id
-    raise _refusal(f"{history.dag_id} has no runs yet.", "Run it first.")
-
-
 def _find_task(run: RunReport, task_id: str) -> TaskReport:
-    tasks = {task.id: task for task in instances(run)}
+    tasks = {task.id: task for task in run.instances()}
     if task_id in tasks:
         return tasks[task_id]
     if items := next((task.items for task in run.tasks if task.id == task_id), ()):

@@ -7,17 +7,18 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 from urllib.parse import urlencode
 
-from ..runner.report import RunReport, TaskReport
+from ..export.writer import DAG_FILE
+from ..runner.report import ENDED, RunReport, TaskReport
 from ..runtime.airflow.settings import XCOM_KEY
-from .reports import log_text, run_report, split_instance_id
+from .publish import version_in
+from .reports import Json, log_text, run_report, split_instance_id
 from .rest import AirflowError, Api, route
 
 POLL_SECONDS = 1.0
-ENDED = ("success", "failed")
-Json = dict[str, Any]
 
 
 class Airflow:
@@ -26,14 +27,24 @@ class Airflow:
 
     def dag(self, dag_id: str) -> Json | None:
         """The DAG as the scheduler will run it, or None if Airflow does not know it."""
+        if not self.knows(dag_id):  # Airflow 2 fails on the details of a DAG that is half stored
+            return None
         details: Json | None = self.api.find(route("dags", dag_id, "details"))
         return details
 
     def knows(self, dag_id: str, run_id: str | None = None) -> bool:
         return self.api.find(_run(dag_id, run_id) if run_id else route("dags", dag_id)) is not None
 
-    def import_errors(self) -> list[Json]:
-        return list(self.api.pages("importErrors", "import_errors"))
+    def parsed_version(self, dag_id: str) -> str | None:
+        # Not from the DAG's source, which Airflow 2 stores before the DAG that it will run.
+        dag = self.dag(dag_id)
+        if not dag or dag.get("is_stale") or dag.get("is_active") is False:
+            return None
+        return version_in(dag["doc_md"] or "")
+
+    def import_error(self, dag_id: str) -> Json | None:
+        ours, errors = f"/{dag_id}/{DAG_FILE}", self.api.pages("importErrors", "import_errors")
+        return next((error for error in errors if f"/{error['filename']}".endswith(ours)), None)
 
     def ask_to_parse(self, dag_id: str) -> None:
         """Move the DAG's file to the front of the queue. That only saves time, so it may fail."""
@@ -48,9 +59,9 @@ class Airflow:
         change = {"params": {"update_mask": "is_paused"}, "json": {"is_paused": False}}
         self.api.call("PATCH", route("dags", dag_id), **change)
 
-    def trigger(self, dag_id: str, conf: Mapping[str, object]) -> str:
+    def trigger(self, dag_id: str, conf: Mapping[str, object], run_id: str | None = None) -> str:
         """Start one run, and return its id."""
-        run_id = f"nbpipes__{datetime.now(UTC):%Y%m%dT%H%M%S}_{uuid.uuid4().hex[:6]}"
+        run_id = run_id or new_run_id()
         undated = {"logical_date": None} if self.api.is_v2 else {}
         body = {"dag_run_id": run_id, "conf": dict(conf), **undated}
         try:
@@ -81,18 +92,29 @@ class Airflow:
     def report(self, dag_id: str, run_id: str) -> RunReport:
         return self._report(self.api.call("GET", _run(dag_id, run_id)))
 
-    def with_notebooks(self, report: RunReport) -> RunReport:
-        """The report with each executed notebook's place, which costs a request for each."""
+    def instances(self, dag_id: str, run_id: str) -> list[Json]:
+        return list(self.api.pages(f"{_run(dag_id, run_id)}/taskInstances", "task_instances"))
 
-        def located(task: TaskReport) -> TaskReport:
-            if task.items or not task.log:
-                return replace(task, items=tuple(pool.map(located, task.items)))
-            task_id, index = split_instance_id(task.id)
-            left = self.xcom(report.dag_id, report.run_id, task_id, XCOM_KEY, index)
-            return replace(task, notebook=left.get("notebook")) if isinstance(left, dict) else task
+    def outcome(self, run: RunReport, task: TaskReport) -> Json:
+        """What a task that ran cells left in XCom: its executed notebook, digest and message."""
+        task_id, index = split_instance_id(task.id)
+        left = task.log and self.xcom(run.dag_id, run.run_id, task_id, XCOM_KEY, index)
+        return left if isinstance(left, dict) else {}
 
+    def outcomes(self, run: RunReport) -> dict[TaskReport, Json]:
+        """Those of all instances, which costs a request for each."""
+        tasks = list(run.instances())
         with ThreadPoolExecutor(4) as pool:
-            return replace(report, tasks=tuple(map(located, report.tasks)))
+            return dict(zip(tasks, pool.map(partial(self.outcome, run), tasks), strict=True))
+
+    def with_outcomes(self, run: RunReport) -> RunReport:
+        outcomes = {task: left for task, left in self.outcomes(run).items() if left}
+        told = {
+            task.id: replace(task, notebook=left["notebook"], message=left["message"])
+            for task, left in outcomes.items()
+        }
+        workdir = next(filter(None, (left["workdir"] for left in outcomes.values())), None)
+        return replace(run.with_instances(told), workdir=workdir)
 
     def follow(self, dag_id: str, run_id: str, on_update: Callable[[RunReport], None]) -> RunReport:
         while True:
@@ -143,8 +165,12 @@ class Airflow:
     def _report(self, run: Json) -> RunReport:
         # The run is read before its tasks, so a run that has ended has its tasks' last states.
         dag_id, run_id = run["dag_id"], run["dag_run_id"]
-        instances = self.api.pages(f"{_run(dag_id, run_id)}/taskInstances", "task_instances")
+        instances = self.instances(dag_id, run_id)
         return run_report(run, instances, lambda *task: self.page_url(dag_id, run_id, *task))
+
+
+def new_run_id() -> str:
+    return f"nbpipes__{datetime.now(UTC):%Y%m%dT%H%M%S}_{uuid.uuid4().hex[:6]}"
 
 
 def _run(dag_id: str, run_id: str) -> str:

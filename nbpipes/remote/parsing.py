@@ -3,9 +3,9 @@
 import time
 from datetime import timedelta
 
-from ..export.writer import DAG_FILE
-from .airflow import POLL_SECONDS, Airflow, Json
-from .publish import Published, version_in
+from .airflow import POLL_SECONDS, Airflow
+from .publish import Published
+from .reports import Json
 from .rest import AirflowError
 
 
@@ -15,7 +15,7 @@ class ParseWatch:
     def __init__(self, airflow: Airflow, dag_id: str) -> None:
         self._airflow = airflow
         self._dag_id = dag_id
-        self._earlier = self._import_error()
+        self._earlier = self._airflow.import_error(self._dag_id)
 
     def wait(self, published: Published, patience: timedelta, *, arrives_at_once: bool) -> None:
         """Return when the version is in use. Raise with the import error, or when time is up."""
@@ -23,8 +23,8 @@ class ParseWatch:
         parses = {self._earlier["timestamp"]} if self._earlier else set()
         self._airflow.ask_to_parse(self._dag_id)
         while True:
-            error = self._import_error()
-            if error is None and self._version() == published.version:
+            error = self._airflow.import_error(self._dag_id)
+            if error is None and self._airflow.parsed_version(self._dag_id) == published.version:
                 return
             if error:
                 parses.add(error["timestamp"])
@@ -37,25 +37,13 @@ class ParseWatch:
                 raise AirflowError(self._overdue(published, patience, error))
             time.sleep(POLL_SECONDS)
 
-    def _import_error(self) -> Json | None:
-        ours = f"/{self._dag_id}/{DAG_FILE}"
-        errors = self._airflow.import_errors()
-        return next((error for error in errors if f"/{error['filename']}".endswith(ours)), None)
-
     def _was_there(self, error: Json) -> bool:
         return self._earlier is not None and error["stack_trace"] == self._earlier["stack_trace"]
-
-    def _version(self) -> str | None:
-        # Not from the DAG's source, which Airflow 2 stores before the DAG that it will run.
-        dag = self._airflow.dag(self._dag_id)
-        if not dag or dag.get("is_stale") or dag.get("is_active") is False:
-            return None
-        return version_in(dag["doc_md"] or "")
 
     def _overdue(self, published: Published, patience: timedelta, error: Json | None) -> str:
         if error:
             return f"After {patience}, Airflow still cannot import {_described(error)}"
-        version = self._version()
+        version = self._airflow.parsed_version(self._dag_id)
         has = f"still has version {version}" if version else "has not found it"
         return (
             f"Version {published.version} is deployed, but after {patience} Airflow {has}.\n"

@@ -3,9 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from datetime import datetime
 from typing import Any, get_args
 
+from ..model import Plan
 from ..runner.report import RunReport, State, TaskReport
 
 Json = dict[str, Any]
@@ -31,6 +33,20 @@ def run_report(
     tasks = tuple(_task_report(task_id, found, log_url) for task_id, found in by_task.items())
     started = run.get("start_date") and datetime.fromisoformat(run["start_date"])
     return RunReport(run["dag_id"], run["dag_run_id"], _state(run), tasks, started)
+
+
+def as_planned(report: RunReport, plan: Plan) -> RunReport:
+    """In notebook order. A task that counts a mapped one's items shows only when it is at fault."""
+    places = {task.id: place for place, task in enumerate(plan.tasks)}
+    mapped = {task.id for task in plan.tasks if task.task.options.map}
+    placed = []
+    for task in report.tasks:
+        counted = re.sub("_items_*$", "", task.id)
+        if task.id in places or counted not in mapped:
+            placed.append((places.get(task.id, len(places)), 1, task.id, task))
+        elif task.state in ("failed", "up_for_retry"):
+            placed.append((places[counted], 0, task.id, task))
+    return replace(report, tasks=tuple(task for *_, task in sorted(placed)))
 
 
 def split_instance_id(instance_id: str) -> tuple[str, int]:

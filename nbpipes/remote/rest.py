@@ -60,19 +60,20 @@ def route(*segments: object) -> str:
 
 
 class Api:
-    def __init__(self, url: str, credentials: Credentials) -> None:
+    def __init__(self, url: str, credentials: Credentials, use_proxy: bool) -> None:
         self.url = re.sub(r"(/api/v[12])?/*$", "", url)
         self.release: tuple[int, ...] = ()
         self._credentials = credentials
         self._session = requests.Session()
+        self._session.trust_env = use_proxy
         self._session.headers["Accept"] = "application/json"
         for scheme in ("http://", "https://"):
             self._session.mount(scheme, HTTPAdapter(max_retries=RETRIES))
 
     @classmethod
-    def connect(cls, url: str, credentials: Credentials) -> "Api":
+    def connect(cls, url: str, credentials: Credentials, use_proxy: bool = True) -> "Api":
         """Find out which API is there and log in, or refuse."""
-        api = cls(url, credentials)
+        api = cls(url, credentials, use_proxy)
         try:
             if credentials.token:  # a proxy in front of Airflow may want it for every request
                 api._use_token(credentials.token)

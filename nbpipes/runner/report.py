@@ -1,6 +1,7 @@
 """What a run looks like from outside, while it goes on and afterwards."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
@@ -9,6 +10,7 @@ State = Literal[
     "scheduled", "queued", "running", "up_for_retry", "success", "failed", "skipped",
     "upstream_failed",
 ]  # fmt: skip
+ENDED = ("success", "failed")  # a run's last states
 
 
 @dataclass(frozen=True)
@@ -30,3 +32,13 @@ class RunReport:
     tasks: tuple[TaskReport, ...]
     started: datetime | None = None
     workdir: str | None = None
+
+    def instances(self) -> Iterator[TaskReport]:
+        """Each task, or for a mapped one each of its instances."""
+        return (instance for task in self.tasks for instance in task.items or (task,))
+
+    def with_instances(self, by_id: Mapping[str, TaskReport]) -> "RunReport":
+        def renewed(task: TaskReport) -> TaskReport:
+            return replace(by_id.get(task.id, task), items=tuple(map(renewed, task.items)))
+
+        return replace(self, tasks=tuple(map(renewed, self.tasks)))

@@ -7,7 +7,7 @@ from support.airflow_notebooks import plan_of, write_notebook
 from support.airflow_services import airflow_program
 
 from nbpipes.errors import Refused
-from nbpipes.runner.airflow import run_on_airflow
+from nbpipes.remote.scratch_run import run_on_airflow
 
 
 @pytest.fixture

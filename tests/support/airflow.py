@@ -21,7 +21,8 @@ import pytest
 from support.airflow_notebooks import export_notebook
 from support.airflow_services import airflow_program, postgres_server
 
-from nbpipes.runner.scratch import USER, ScratchAirflow, free_port
+from nbpipes.remote.rest import AirflowError, route
+from nbpipes.remote.scratch import USER, ScratchAirflow, free_port
 
 VERSIONS = (3, 2)
 
@@ -50,6 +51,31 @@ class Airflow(ScratchAirflow):
         environment = settings | (environment or {})
         super().__init__(airflow_program(version), home, environment=environment, **options)
 
+    def api(self, method, *path, body=None, **query):
+        """The JSON answer of Airflow's REST API, or None for "not found"."""
+        try:
+            return self.client.api.call(method, route(*path), json=body, params=query) or {}
+        except AirflowError as error:
+            if error.status != 404:
+                raise
+        return None
+
+    def unpause(self, dag_id):
+        self.client.unpause(dag_id)
+
+    def read_log(self, instance):
+        """The log of an instance's latest attempt, as plain text, also while it runs."""
+        index = instance["map_index"]
+        file = Path(
+            self.home / "logs",
+            f"dag_id={instance['dag_id']}/run_id={instance['dag_run_id']}",
+            f"task_id={instance['task_id']}",
+            f"map_index={index}" if index >= 0 else "",
+            f"attempt={max(instance['try_number'], 1)}.log",
+        )
+        text = file.read_text(errors="replace") if file.exists() else ""
+        return text if self.is_2 else "\n".join(map(_event_text, text.split("\n")))
+
     def deploy(self, *notebooks):
         """Export notebooks into the DAGs folder, wait until they are parsed, return their ids."""
         folders = [export_notebook(path, self.dags) for path in notebooks]
@@ -60,7 +86,10 @@ class Airflow(ScratchAirflow):
     def start(self, dag_id, conf=None, date=None):
         """Unpause the DAG and trigger it, without waiting."""
         run = Run(self, dag_id, f"test_{uuid.uuid4().hex[:8]}")
-        self.trigger(dag_id, run.run_id, conf or {}, date)
+        self.unpause(dag_id)
+        dated = {"logical_date": date} if date or not self.is_2 else {}
+        body = {"dag_run_id": run.run_id, "conf": conf or {}, **dated}
+        self.api("POST", "dags", dag_id, "dagRuns", body=body)
         return run
 
     def run(self, notebook, conf=None):
@@ -78,6 +107,15 @@ class Airflow(ScratchAirflow):
         self.api("DELETE", "connections", name)
         fields |= {"connection_id": name, "conn_type": conn_type, "extra": json.dumps(extra or {})}
         self.api("POST", "connections", body=fields)
+
+
+def _event_text(line):
+    try:
+        event = json.loads(line)
+    except ValueError:
+        return line
+    errors = (f"{each['exc_type']}: {each['exc_value']}" for each in event.get("error_detail", ()))
+    return "\n".join([str(event.get("event")), *errors])
 
 
 @dataclass
@@ -103,7 +141,7 @@ class Run:
         return self
 
     def instances(self):
-        return self.airflow.instances(self.dag_id, self.run_id)
+        return self.airflow.client.instances(self.dag_id, self.run_id)
 
     def states(self):
         """Each task's state. The instances of a mapped task are `name[0]`, `name[1]`..."""
@@ -113,7 +151,7 @@ class Run:
         }
 
     def xcom(self, task_id, key="return_value", map_index=-1):
-        return self.airflow.xcom(self.dag_id, self.run_id, task_id, key, map_index)
+        return self.airflow.client.xcom(self.dag_id, self.run_id, task_id, key, map_index)
 
     def log(self, task_id, map_index=-1):
         """The log of the latest attempt, as text."""

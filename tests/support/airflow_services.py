@@ -11,7 +11,7 @@ from pathlib import Path
 
 from support.programs import require, unavailable
 
-from nbpipes.runner.scratch import free_port
+from nbpipes.remote.scratch import free_port
 
 ENVIRONMENTS = Path(__file__).parents[2] / ".envs"
 

@@ -1,0 +1,49 @@
+"""A local Airflow with some notebooks deployed: `python -m nbpipes.remote.playground`."""
+
+import argparse
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from ..analysis import plan_pipeline
+from ..export import write_export
+from ..reading import read_notebook, read_pipeline
+from ..runtime.errors import NbpipesError
+from .scratch import USER, ScratchAirflow, find_airflow
+
+
+def serve(notebooks: list[Path], home: Path, port: int) -> None:
+    airflow = ScratchAirflow(find_airflow(), home, port=port)
+    plans = [plan_pipeline(read_pipeline(read_notebook(path))) for path in notebooks]
+    exports = [write_export(plan, airflow.dags) for plan in plans]
+    print(f"Starting Airflow {airflow.version} in {airflow.home}", flush=True)
+    with airflow:
+        for export in exports:
+            try:
+                airflow.wait_until_parsed(export)
+            except NbpipesError as error:  # such as a provider that is not installed
+                print(error, file=sys.stderr)
+        print(f"Open {airflow.url} and log in as {USER} with the password {airflow.password}")
+        print(f"To add a pipeline: nbpipes export NOTEBOOK --out {airflow.dags}")
+        print("Ctrl-C stops Airflow.", flush=True)
+        airflow.wait_for("Ctrl-C", lambda: None, seconds=float("inf"))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("notebooks", nargs="*", type=Path)
+    parser.add_argument("--home", type=Path, required=True, help="Airflow's home, which is kept")
+    parser.add_argument("--port", type=int, default=8080)
+    options = parser.parse_args()
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        with suppress(KeyboardInterrupt):
+            serve(options.notebooks, options.home, options.port)
+    except NbpipesError as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main()
