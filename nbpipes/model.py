@@ -282,6 +282,7 @@ class PlannedTask:
     reads_outside: bool = False  # may read a database, the network, the clock or a shell
     writes_outside: bool = False
     can_stop: bool = False
+    reads_paths: tuple[str, ...] = ()  # that it may read, probe or mention; `*` is any text
 
     @property
     def id(self) -> str:

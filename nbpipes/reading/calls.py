@@ -61,6 +61,7 @@ class CellCutter:
         self._unbound: dict[str, Piece] = {}  # loop variables that no code has been given yet
         self._bindings: dict[str, Piece] = {}  # those that any task may just as well bind again
         self._line = 1
+        self._rebound: set[str] = set()  # by a `:=` in the present statement
         self._spans: Spans | None = None
 
     def cut(self, module: ast.Module) -> None:
@@ -81,7 +82,17 @@ class CellCutter:
         if isinstance(statement, ast.For) and (found := self._rounds(statement, known)):
             self._unroll(statement, found, known)
             return
-        if (slot := first_slot(statement)) and self._holds_call(at(slot), known):
+        walruses = (node for node in ast.walk(statement) if isinstance(node, ast.NamedExpr))
+        self._rebound = {node.target.id for node in walruses}
+        # `x += f()` reads x before the call, which a task that rebinds x would undo.
+        reads_first = isinstance(statement, ast.AugAssign) and not self._is_settled(
+            statement.target
+        )
+        if (
+            not reads_first
+            and (slot := first_slot(statement))
+            and self._holds_call(at(slot), known)
+        ):
             if self._lower(statement, slot, known, shows):
                 self._functions.define(statement)
                 return
@@ -194,7 +205,7 @@ class CellCutter:
 
     def _is_settled(self, node: ast.expr) -> bool:
         if isinstance(node, ast.Name):
-            return node.id not in self._functions.global_names
+            return node.id not in self._rebound and node.id not in self._functions.global_names
         return is_literal(node)
 
     def _make_task(self, call: Call, known: Known, targets: list[str], shows: bool = False) -> str:

@@ -69,7 +69,7 @@ class Functions:
     def __init__(self, imports: Imports) -> None:
         self._imports = imports
         self.by_name: dict[str, Function] = {}
-        self.global_names: set[str] = set()  # that any of them may rebind
+        self.global_names: set[str] = set()  # that a function of the notebook may rebind
 
     def define(self, statement: ast.stmt) -> None:
         """Take note of what a top-level statement binds."""
@@ -79,8 +79,8 @@ class Functions:
                 self.by_name.pop(name, None)
         if function:
             self.by_name[function.name] = function
-            declared = (node for node in ast.walk(statement) if isinstance(node, ast.Global))
-            self.global_names.update(name for node in declared for name in node.names)
+        declared = (node for node in ast.walk(statement) if isinstance(node, ast.Global))
+        self.global_names.update(name for node in declared for name in node.names)
 
     def decorator(self, node: ast.expr) -> tuple[str, tuple[ast.keyword, ...]] | None:
         """The kind and the options of a task decorator."""

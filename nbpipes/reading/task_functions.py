@@ -87,9 +87,8 @@ class TaskFunctions:
     def _parse(self, block: Block) -> ast.Module | None:
         """The tree of a cell that may have to do with task functions."""
         words = set(_WORD.findall(block.source))
-        if words.isdisjoint(self._imports.ours) and self._functions.by_name.keys().isdisjoint(
-            words
-        ):
+        telling = ({"global"}, self._imports.ours, self._functions.by_name.keys())
+        if not any(word in names for names in telling for word in words):
             return None
         module = try_parse(python_body(block.source))
         return module if module and module.body else None

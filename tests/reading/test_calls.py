@@ -105,6 +105,9 @@ def run_as_tasks(source):
         ("x = f()\n@task\ndef h(): return x\ny = h()", ["f", "h"]),
         ("h = task(plain)\nx = h(1)", ["h"]),
         ("f = plain\nx = f(1)", []),
+        ("b += f((b := a), a)", []),
+        ("x = g(b, f((b := a)))", ["f", "g"]),
+        ("def bump():\n  global a\n  a += 1\n  return a\nx = g(a, bump(), f())", ["f", "g"]),
     ],
 )
 def test_calls_become_tasks_that_compute_the_same(source, ids):
