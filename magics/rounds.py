@@ -10,6 +10,7 @@ from IPython.core.getipython import get_ipython
 
 from nbpipes.model import Cell, Notebook
 from nbpipes.reading import read_pipeline
+from nbpipes.reading.functions import imported_names
 from nbpipes.reading.magic_line import MagicLine, parse_line
 from nbpipes.reading.options import TASK
 
@@ -93,4 +94,5 @@ def _assigned_names(body: str) -> tuple[str, ...]:
 
     cell = Cell("mapped", 1, "code", f"{TASK.spelling} mapped\n{body}")
     plan = plan_pipeline(read_pipeline(Notebook(Path("mapped.ipynb").absolute(), (cell,))))
-    return tuple(name for planned in plan.tasks for name in planned.binds)
+    imports = imported_names(ast.parse(body))
+    return tuple(name for planned in plan.tasks for name in planned.binds if name not in imports)

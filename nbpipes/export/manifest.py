@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import fields
 
 from ..model import Block, Plan, PlannedTask, Replay
+from ..reading.functions import imported_names
 from ..reading.python import parse_block
 from ..runtime.manifest import COPIED_FILES, Manifest, SetupCell, Step
 
@@ -99,9 +100,15 @@ def _steps(plan: Plan, notebooks: dict[str, str]) -> Iterator[Step]:
             gives=sorted(task.gives),
             when=options.when,
             map=list(options.map) if options.map else None,
+            imports=sorted(_imports(task)) if options.map else [],
             result=options.result,
             tolerant=task.id in tolerant,
         )
+
+
+def _imports(task: PlannedTask) -> set[str]:
+    statements = [line for block in task.task.blocks for line in parse_block(block.source).body]
+    return imported_names(ast.Module(statements, []))
 
 
 def _has_own_rule(plan: Plan, task: PlannedTask) -> bool:

@@ -85,14 +85,8 @@ class CellCutter:
         walruses = (node for node in ast.walk(statement) if isinstance(node, ast.NamedExpr))
         self._rebound = {node.target.id for node in walruses}
         # `x += f()` reads x before the call, which a task that rebinds x would undo.
-        reads_first = isinstance(statement, ast.AugAssign) and not self._is_settled(
-            statement.target
-        )
-        if (
-            not reads_first
-            and (slot := first_slot(statement))
-            and self._holds_call(at(slot), known)
-        ):
+        is_update = isinstance(statement, ast.AugAssign) and not self._is_settled(statement.target)
+        if not is_update and (slot := first_slot(statement)) and self._holds_call(at(slot), known):
             if self._lower(statement, slot, known, shows):
                 self._functions.define(statement)
                 return

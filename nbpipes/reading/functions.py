@@ -162,6 +162,17 @@ def bound_names(statement: ast.AST) -> Iterator[str]:
                 yield alias or name.partition(".")[0]
 
 
+def imported_names(module: ast.Module) -> set[str]:
+    """The names that only imports bind. A mapped task makes no lists of these."""
+    imports, others = set[str](), set[str]()
+    for node in own_nodes(module):
+        if isinstance(node, ast.alias):
+            imports.update(bound_names(node))
+        elif isinstance(node, (ast.Name, *_SCOPES)):
+            others.update(bound_names(node))
+    return imports - others
+
+
 def _texts(node: ast.expr | None) -> list[str]:
     match node:
         case ast.Constant(str(text)):

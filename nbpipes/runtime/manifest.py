@@ -27,6 +27,7 @@ class Step:
     gives: list[str] = field(default_factory=list)
     when: str | None = None
     map: list[str] | None = None
+    imports: list[str] = field(default_factory=list)  # with `map`: names that make no list
     result: str | None = None
     tolerant: bool = False  # it may run although a task above it left no result
 
