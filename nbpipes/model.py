@@ -3,6 +3,7 @@
 `reading` turns a `Notebook` into a `Pipeline`, and `analysis` turns that into a `Plan`.
 """
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -97,6 +98,15 @@ class TaskOptions:
     arguments: tuple[tuple[str, object], ...] = ()  # --arg KEY=VALUE, as literals
     result: str | None = None
     sample: str | None = None  # the source of a literal
+
+
+@dataclass(frozen=True)
+class Environment:
+    """Where a task's Python runs. With nothing set, it is the worker's own."""
+
+    kernel: str | None = None
+    python: str | None = None
+    requirements: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -234,6 +244,11 @@ class Task:
         )
 
     @property
+    def handles_trouble(self) -> bool:
+        """Whether its trigger rule skips it when all goes well. The tasks below still run then."""
+        return self.options.trigger_rule in ("one_failed", "all_failed", "all_skipped")
+
+    @property
     def id(self) -> str:
         """The Airflow task id."""
         return f"{self.options.group}.{self.name}" if self.options.group else self.name
@@ -304,6 +319,17 @@ class Plan:
     @property
     def settings(self) -> Settings:
         return self.pipeline.settings
+
+    def environment_of(self, task: Task | None) -> Environment:
+        """A task's environment, or with None the pipeline's."""
+        defaults = self.settings.defaults
+        options = task.options if task else defaults
+        python = options.python or defaults.python
+        if python and "/" in python and not python.startswith("~"):
+            # Not resolved: a virtual environment's interpreter is a link out of it.
+            python = os.path.abspath(self.pipeline.notebook.path.parent / python)
+        requirements = options.requirements or defaults.requirements
+        return Environment(options.kernel or defaults.kernel, python, requirements)
 
     @property
     def errors(self) -> tuple[Problem, ...]:

@@ -11,6 +11,7 @@ import jinja2
 
 from ..model import Parameter, Plan, Settings
 from ..runtime.airflow.literals import CONSTRUCTORS
+from .environments import environment_arguments
 from .params import schema, wire
 from .source import Attribute, Call, Name, Needs, Operation, literal
 from .tasks import SDK, Tasks, operator_arguments
@@ -125,7 +126,7 @@ def _dag_arguments(plan: Plan, needs: Needs) -> dict[str, object]:
         "end_date": settings.end_date and _moment(settings.end_date, settings, needs),
         "max_active_runs": settings.max_active_runs,
         "params": {each.name: _param(each, needs) for each in plan.pipeline.parameters},
-        "default_args": _default_arguments(settings, needs),
+        "default_args": _default_arguments(plan, needs),
     }
     if any(planned.task.kind == "operator" for planned in plan.tasks):
         # So that {{ ds }} works in the runs that Airflow 3 gives no date.
@@ -181,7 +182,8 @@ def _param(parameter: Parameter, needs: Needs) -> Call:
     return Call(param, wire(parameter).default, **schema(parameter), **described)
 
 
-def _default_arguments(settings: Settings, needs: Needs) -> dict[str, object]:
+def _default_arguments(plan: Plan, needs: Needs) -> dict[str, object]:
+    settings = plan.settings
     arguments = operator_arguments(settings.defaults, needs)
     if settings.owner:
         arguments = {"owner": settings.owner, **arguments}
@@ -191,7 +193,7 @@ def _default_arguments(settings: Settings, needs: Needs) -> dict[str, object]:
         callbacks.append(Call(send, to=list(settings.email_on_failure)))
     if settings.on_failure:
         call = needs.runtime("airflow.callbacks", "call_notebook_function")
-        callbacks.append(Call(call, settings.on_failure))
+        callbacks.append(Call(call, settings.on_failure, **environment_arguments(plan)))
     if callbacks:
         arguments["on_failure_callback"] = callbacks
     return arguments

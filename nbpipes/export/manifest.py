@@ -85,7 +85,9 @@ def _steps(plan: Plan, notebooks: dict[str, str]) -> Iterator[Step]:
     tolerant: set[str] = set()
     for order, task in enumerate(plan.tasks):
         options = task.task.options
-        if _has_own_rule(plan, task) or not tolerant.isdisjoint(task.upstream):
+        if options.trigger_rule not in (None, "all_success") or not tolerant.isdisjoint(
+            task.upstream
+        ):
             tolerant.add(task.id)
         yield Step(
             id=task.id,
@@ -109,11 +111,6 @@ def _steps(plan: Plan, notebooks: dict[str, str]) -> Iterator[Step]:
 def _imports(task: PlannedTask) -> set[str]:
     statements = [line for block in task.task.blocks for line in parse_block(block.source).body]
     return imported_names(ast.Module(statements, []))
-
-
-def _has_own_rule(plan: Plan, task: PlannedTask) -> bool:
-    rule = task.task.options.trigger_rule or plan.settings.defaults.trigger_rule
-    return rule not in (None, "all_success")
 
 
 def _attributes(plan: Plan) -> tuple[set[str], set[str]]:

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from ..analysis.failure import failure_task
 from ..model import Block, Plan, PlannedTask
 from ..runtime import manifest
 from ..runtime.store import safe_name
-from .failure import failure_task
+from .environments import Preludes, has_several_environments, optional
 from .manifest import manifest_bytes, setup_key
 
 NotebookCell = dict[str, Any]
@@ -32,9 +33,9 @@ def notebook_name(task_id: str) -> str:
 
 def task_files(plan: Plan) -> dict[str, bytes]:
     """The task notebooks and the manifest, by their paths in the export."""
-    if function := plan.settings.on_failure:
-        plan = replace(plan, tasks=(*plan.tasks, failure_task(plan, function)))
     writer = _NotebookWriter(plan)
+    if plan.settings.on_failure:
+        plan = replace(plan, tasks=(*plan.tasks, failure_task(plan.pipeline, plan.prelude)))
     tasks = [task for task in plan.tasks if _runs_python(task)]
     names = {task.id: notebook_name(task.id) for task in tasks}
     files = {names[task.id]: writer.write(task) for task in tasks}
@@ -66,6 +67,7 @@ class _NotebookWriter:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._already_shown: set[Block] = set()
+        self._preludes = Preludes(plan.prelude) if has_several_environments(plan) else None
 
     def write(self, task: PlannedTask) -> bytes:
         cells = list(self._cells(task))
@@ -92,24 +94,28 @@ class _NotebookWriter:
     def _cells(self, task: PlannedTask) -> Iterator[NotebookCell]:
         yield _code("nbpipes-parameters", _PARAMETERS, {"tags": ["parameters"]})
         yield _code("nbpipes-begin", _BEGIN.format(task=task.id))
-        yield from map(self._shared_cell, self._plan.prelude)
+        parts = self._preludes.parts(task) if self._preludes else {}
+        for block in self._plan.prelude:
+            yield from self._shared_cells(block, parts.get(block, [block]))
         yield _code("nbpipes-state", "_nbpipes.restore_state()")
         for number, block in enumerate(task.settings):
-            yield self._user_cell(block, f"nbpipes-setting-{number}", "setting")
+            setting = optional(block) if self._preludes else block
+            yield self._user_cell(setting, f"nbpipes-setting-{number}", "setting")
         for number, replay in enumerate(task.replays):
             yield _code(f"nbpipes-setup-{number}", f"_nbpipes.prepare({setup_key(replay)!r})")
-            yield self._shared_cell(replay.block)
+            yield from self._shared_cells(replay.block, [replay.block])
         yield _code("nbpipes-inputs", "_nbpipes.restore_inputs()")
         for block in task.task.blocks:
             yield self._user_cell(block, block.cell.id, "own")
         yield _code("nbpipes-publish", "_nbpipes.publish()")
 
-    def _shared_cell(self, block: Block) -> NotebookCell:
+    def _shared_cells(self, block: Block, parts: list[Block]) -> list[NotebookCell]:
         """A cell that many tasks run. Its output counts once, in the first of them."""
         if block in self._already_shown:
-            return self._user_cell(block, f"again-{block.cell.number}-{block.first_line}", "again")
+            again = f"again-{block.cell.number}-{block.first_line}"
+            return [self._user_cell(part, again, "again") for part in parts]
         self._already_shown.add(block)
-        return self._user_cell(block, block.cell.id, "first")
+        return [self._user_cell(part, block.cell.id, "first") for part in parts]
 
     def _user_cell(self, block: Block, cell_id: str, role: str) -> NotebookCell:
         origin = {

@@ -10,6 +10,7 @@ from ..catalog.copies import Copies
 from ..catalog.homes import distribution_of
 from ..catalog.index import built_in
 from ..model import OperatorSpec, Plan, PlannedTask
+from .environments import environment_arguments
 from .operator_values import RUNTIME, ValueWriter
 from .source import Attribute, Call, Code, Name, Needs, Operation
 
@@ -54,17 +55,10 @@ def operator_task(
 
 
 def _notebook(plan: Plan, needs: Needs, task_id: str, computed: list[str], first: object) -> Name:
-    settings = {"computed": computed, "first": first, **_environment(plan)}
+    settings = {"computed": computed, "first": first, **environment_arguments(plan)}
     given = {name: value for name, value in settings.items() if value}
     value = Call(needs.runtime(RUNTIME, "TaskNotebook"), **given)
     return needs.define(("notebook", task_id), f"{task_id}_notebook", value)
-
-
-def _environment(plan: Plan) -> dict[str, object]:
-    defaults = plan.settings.defaults
-    settings = {"kernel": defaults.kernel, "python": defaults.python}
-    settings |= {"requirements": list(defaults.requirements)}  # type: ignore[dict-item]
-    return {name: value for name, value in settings.items() if value}
 
 
 def _operator_class(
@@ -85,7 +79,7 @@ def _operator_class(
 
 
 def _function_class(plan: Plan, spec: OperatorSpec, needs: Needs) -> Name:
-    environment = _environment(plan)
+    environment = environment_arguments(plan)
     settings = {
         "required": [parameter.name for parameter in spec.parameters if parameter.required],
         "optional": [parameter.name for parameter in spec.parameters if not parameter.required],

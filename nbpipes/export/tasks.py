@@ -1,6 +1,7 @@
 """The groups, tasks and edges of the DAG file."""
 
 from ..model import CallUse, Plan, PlannedTask, TaskOptions
+from .environments import environment_arguments
 from .notebooks import notebook_name
 from .source import Attribute, Call, Code, Name, Needs, Operation
 
@@ -20,7 +21,7 @@ class Tasks:
         self._variables: dict[str, Name] = {}
         self._groups: dict[str, Name] = {}
         self._ids = {planned.id for planned in plan.tasks}
-        self._may_skip = {planned.id for planned in plan.tasks if planned.task.may_skip}
+        self._may_skip = {t.id for t in plan.tasks if t.task.may_skip or t.task.handles_trouble}
         for planned in plan.tasks:
             self._add(planned)
 
@@ -36,8 +37,7 @@ class Tasks:
         items = None
         if task.options.map:
             items = self._counter(planned, {**arguments, **entry}, upstream)
-            upstream = [items]
-            entry = {"trigger_rule": "all_success"} if self._default_rule else {}
+            upstream, entry = [items], {}
         arguments |= entry
         if task.options.outlets:
             asset = self.needs.imported(SDK, "Asset")
@@ -62,15 +62,11 @@ class Tasks:
             self._groups[path] = self._assign(f"{path}_group", group, [])
         return self._groups[path]
 
-    @property
-    def _default_rule(self) -> str | None:
-        return self.plan.settings.defaults.trigger_rule
-
     def _entry_rules(self, planned: PlannedTask, chosen: object) -> dict[str, object]:
         """Let a task run after one that --when or an empty --map skipped."""
         if chosen:
             return {"trigger_rule": chosen}
-        if self._default_rule or self._may_skip.isdisjoint(planned.upstream):
+        if self._may_skip.isdisjoint(planned.upstream):
             return {}
         gate = self.needs.runtime("airflow.skipping", "follow_other_skips")
         return {"trigger_rule": "none_failed", "pre_execute": gate}
@@ -111,7 +107,7 @@ class Tasks:
         leading = {
             "task_id": arguments["task_id"],
             "input_nb": Operation("/", (Code("HERE"), notebook_name(planned.id))),
-            **self._environment(planned),
+            **environment_arguments(self.plan, planned.task),
         }
         return Call(operator, **{**leading, **arguments})
 
@@ -121,17 +117,11 @@ class Tasks:
         function = self.needs.runtime("airflow.calls", "notebook_call")
         flow = Call(self.needs.imported(SDK, "task"), function, **arguments)
         # Airflow would take the call's own arguments for templates.
-        self.calls[planned.id] = {"evaluate": call.xcom, **self._environment(planned)}
-        return Call(flow) if items is None else flow.then("expand", item=items.output)
-
-    def _environment(self, planned: PlannedTask) -> dict[str, object]:
-        options, defaults = planned.task.options, self.plan.settings.defaults
-        environment = {
-            "kernel_name": options.kernel or defaults.kernel,
-            "python": options.python or defaults.python,
-            "requirements": list(options.requirements or defaults.requirements),
+        self.calls[planned.id] = {
+            "evaluate": call.xcom,
+            **environment_arguments(self.plan, planned.task),
         }
-        return {name: value for name, value in environment.items() if value}
+        return Call(flow) if items is None else flow.then("expand", item=items.output)
 
 
 def operator_arguments(options: TaskOptions, needs: Needs) -> dict[str, object]:

@@ -69,6 +69,7 @@ def _worker_settings(plan: Plan, written: Tasks) -> bytes:
         counters=written.counters,
         calls=written.calls,
         conditional=[task.id for task in tasks if task.may_skip],
+        handlers=[task.id for task in tasks if task.handles_trouble],
         results=[task.id for task in tasks if task.kind == "operator" and task.options.result],
     )
     return json.dumps(settings, indent=1, default=vars).encode() + b"\n"

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
-from ..model import Plan, PlannedTask
+from ..model import Environment, Plan, PlannedTask
 from ..runtime.errors import NbpipesError
 from ..runtime.job import Job, Outcome
 from ..runtime.launch import TaskProcess
@@ -20,11 +20,11 @@ from .warm import WarmProcess
 
 def option_of(plan: Plan, task: PlannedTask, name: str) -> Any:
     own = getattr(task.task.options, name)
-    return getattr(plan.settings.defaults, name) if own in (None, ()) else own
+    return getattr(plan.settings.defaults, name) if own is None else own
 
 
 def has_own_environment(plan: Plan, task: PlannedTask) -> bool:
-    return any(option_of(plan, task, name) for name in ("kernel", "python", "requirements"))
+    return plan.environment_of(task.task) != Environment()
 
 
 class Attempts:
@@ -67,17 +67,15 @@ class Attempts:
 
     def _attempt(self, task: PlannedTask, job: Job, write: Callable[[str], Any]) -> Outcome:
         spawn = self._warm and self._warm.spawn
-        if task.task.kind != "operator" and has_own_environment(self._plan, task):
+        if has_own_environment(self._plan, task):
             from ..runtime.airflow.virtualenvs import interpreter
 
-            python, requirements, kernel = (
-                option_of(self._plan, task, name) for name in ("python", "requirements", "kernel")
-            )
+            own = self._plan.environment_of(task.task)
             try:
-                job = replace(job, python=interpreter(python, requirements, write), kernel=kernel)
+                python = interpreter(own.python, own.requirements, write)
             except NbpipesError as error:
                 return Outcome("failed", message=f"Task {task.id} failed: {error}")
-            spawn = None
+            job, spawn = replace(job, python=python, kernel=own.kernel), None
         process = TaskProcess(job, spawn=spawn, manifest=self._manifest)
         with ExitStack() as cleanup:
             self._running.add(process)

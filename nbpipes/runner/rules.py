@@ -12,13 +12,11 @@ class _Counts(NamedTuple):
     skipped: int
 
 
-# Whether the task runs. With no rule, a skipped task above does not hold it back.
-_RULES: dict[str | None, Callable[[_Counts], object]] = {
-    None: lambda n: not n.failed,
+# Whether the task runs. It always does under all_done and always.
+_RULES: dict[str, Callable[[_Counts], object]] = {
     "all_success": lambda n: not n.failed and not n.skipped,
     "all_failed": lambda n: not n.success and not n.skipped,
     "all_skipped": lambda n: not n.success and not n.failed,
-    "all_done_min_one_success": lambda n: n.success and not n.skipped,
     "one_success": lambda n: n.success,
     "one_failed": lambda n: n.failed,
     "one_done": lambda n: n.success or n.failed,
@@ -28,7 +26,7 @@ _RULES: dict[str | None, Callable[[_Counts], object]] = {
 }
 
 
-def held_back(rule: str | None, upstream: Sequence[State]) -> State | None:
+def held_back(rule: str, upstream: Sequence[State]) -> State | None:
     """The state of a task that does not run after its upstream tasks ended so, or else None."""
     success, skipped = upstream.count("success"), upstream.count("skipped")
     counts = _Counts(success, len(upstream) - success - skipped, skipped)

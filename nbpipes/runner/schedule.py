@@ -11,7 +11,7 @@ from functools import partial
 from ..model import Plan, PlannedTask
 from ..runtime.job import Job, Outcome
 from ..runtime.record import instance_key
-from .attempts import Attempts, option_of
+from .attempts import Attempts
 from .report import State, TaskReport
 from .rules import held_back
 from .stage import sample_of
@@ -37,6 +37,7 @@ class Schedule:
         self._events: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._results: dict[str, bytes] = {}
         self._stops: dict[str, str] = {}  # why each task at or below a `stop` is the run's end
+        self._held: set[str] = set()  # by their trigger rule, which holds back those below too
         self._items: dict[str, list[TaskReport]] = {}
 
     def run(self, workers: int, on_change: Callable[[], None]) -> None:
@@ -60,14 +61,16 @@ class Schedule:
     def _start(self, task: PlannedTask) -> None:
         options = task.task.options
         stop = next((self._stops[each] for each in task.upstream if each in self._stops), None)
-        rule = option_of(self._plan, task, "trigger_rule")
-        held = held_back(rule, [self._state_for_rules(each) for each in task.upstream])
+        above = [self._state_for(task, each) for each in task.upstream]
+        held = held_back(options.trigger_rule or "all_success", above)
         if task.id in self._settled and task.task.kind != "operator":
             self._end(self._settled[task.id])
         elif stop is not None:
             self._stops[task.id] = stop
             self._end(TaskReport(task.id, "skipped", message=f"The run was stopped: {stop}"))
         elif held or self._attempts.is_stopped:
+            if not task.task.handles_trouble:
+                self._held.add(task.id)
             self._end(TaskReport(task.id, held or "upstream_failed"))
         elif task.task.kind == "operator" and not (options.when or options.map):
             self._pass_operator(task, None)
@@ -75,9 +78,13 @@ class Schedule:
             # An operator's condition and list are evaluated, but never its arguments.
             self._submit(task, list_items=bool(options.map) or task.task.kind == "operator")
 
-    def _state_for_rules(self, task_id: str) -> State:
-        report = self.reports[task_id]
-        return "success" if report.message == NOT_FIRED else report.state
+    def _state_for(self, task: PlannedTask, upstream: str) -> State:
+        """How a task above counts. With no trigger rule, one that skipped itself is no obstacle."""
+        report = self.reports[upstream]
+        is_harmless = not task.task.options.trigger_rule and upstream not in self._held
+        if report.state == "skipped" and (is_harmless or report.message == NOT_FIRED):
+            return "success"
+        return report.state
 
     def _submit(
         self, task: PlannedTask, list_items: bool = False, index: int | None = None

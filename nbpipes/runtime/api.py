@@ -10,6 +10,7 @@ from .errors import NbpipesError
 from .job import RunContext
 
 _ELSEWHERE = {"task": "decorator", "operator": "custom_operator", "run_file": "scripts"}
+_PART = "\0"  # in no name that a user can give a secret
 
 revealed_secrets: dict[str, str] = {}
 
@@ -58,7 +59,12 @@ context = Context()
 
 def secret(name: str) -> str:
     """An environment variable here, an Airflow Variable on a worker. It is never stored."""
-    value = bridge.ask("secret", name) if bridge.connected() else os.environ.get(name)
+    if _PART in name:  # a stored value holds a part of a connection or of a Variable
+        kind, key, _ = name.split(_PART)
+        look_up(kind, key)
+        value = revealed_secrets.get(name)
+    else:
+        value = bridge.ask("secret", name) if bridge.connected() else os.environ.get(name)
     if value is None:
         raise NbpipesError(
             f"The secret {name!r} is not set.\n"
@@ -66,6 +72,18 @@ def secret(name: str) -> str:
         )
     revealed_secrets[name] = str(value)
     return str(value)
+
+
+def look_up(kind: str, key: str) -> str | None:
+    """A "connection" or a "variable" of Airflow's. What Airflow would mask in it is a secret."""
+    from .executed import Secrets
+
+    answer: str | None = bridge.ask(kind, key)
+    sensitive = Secrets()
+    sensitive.note(kind, key, answer or "")
+    for number, text in enumerate(sensitive.values):
+        revealed_secrets[_PART.join((kind, key, str(number)))] = text
+    return answer
 
 
 class Stop(BaseException):

@@ -3,12 +3,12 @@
 import html
 import pickle
 from collections.abc import Callable
-from dataclasses import replace
+from types import SimpleNamespace
+from typing import Any
 
+from ..manifest import FAILURE_TASK
 from . import compat
 from .compat import Context
-
-FAILURE_TASK = "__on_failure__"
 
 
 def run_succeeded(context: Context) -> None:
@@ -38,15 +38,21 @@ def send_email(to: list[str]) -> Callable[[Context], None]:
     return email_on_failure
 
 
-def call_notebook_function(name: str) -> Callable[[Context], None]:
+def call_notebook_function(name: str, **environment: Any) -> Callable[[Context], None]:
     def function_on_failure(context: Context) -> None:
         from .jobs import TaskFailed, launch, task_job
+        from .operator_tasks import TaskNotebook
 
-        job = replace(
-            task_job(context, task=FAILURE_TASK),
+        facts = _failure(context)
+        # So that the usual `context["ti"].task_id` of an Airflow callback works too.
+        facts |= dict.fromkeys(("ti", "task_instance", "dag"), SimpleNamespace(**facts))
+        job = task_job(
+            context,
+            task=FAILURE_TASK,
             map_index=None,
-            evaluate=f"{name}(_nbpipes_failure)",
-            inputs=pickle.dumps({"_nbpipes_failure": _failure(context)}),
+            evaluate=f"({name}(_nbpipes_failure), None)[1]",  # its result may not be storable
+            inputs=pickle.dumps({"_nbpipes_failure": facts}),
+            **TaskNotebook(**environment).environment(context),
         )
         if (outcome := launch(context, job)).state == "failed":
             raise TaskFailed(outcome.message)
@@ -60,6 +66,7 @@ def _failure(context: Context) -> dict[str, object]:
         "dag_id": instance.dag_id,
         "task_id": instance.task_id,
         "run_id": instance.run_id,
+        "map_index": instance.map_index,
         "try_number": instance.try_number,
         "exception": str(context.get("exception") or "The task ended without saying why."),
         "log_url": getattr(instance, "log_url", None),

@@ -31,7 +31,7 @@ class TaskNotebook:
 
     computed: Sequence[str] = ()
     first: Hook | None = None
-    kernel: str | None = None
+    kernel_name: str | None = None
     python: str | None = None
     requirements: Sequence[str] = ()
 
@@ -72,7 +72,7 @@ class TaskNotebook:
         if self.first:
             self.first(context)
         expression = _COMPUTED.format({name: variable_for(name) for name in self.computed})
-        outcome = run_job(context, evaluate=expression, **self._environment(context))
+        outcome = run_job(context, evaluate=expression, **self.environment(context))
         if outcome.stopped:
             raise compat.AirflowSkipException(outcome.message)
         try:
@@ -96,7 +96,7 @@ class TaskNotebook:
 
         function = variable_for(str(place[0])) + "".join(f"[{key!r}]" for key in place[1:])
         caller = Caller(args, kwargs)
-        job = task_job(context, evaluate=_CALL.format(function), **self._environment(context))
+        job = task_job(context, evaluate=_CALL.format(function), **self.environment(context))
         outcome = launch(context, job, caller.answer)
         if outcome.state == "failed":
             raise TaskFailed(outcome.message)
@@ -106,13 +106,14 @@ class TaskNotebook:
             return compat.skip_downstream(context)
         return caller.result(pickle.loads(outcome.value or b""))
 
-    def _environment(self, context: Context) -> dict[str, str | None]:
+    def environment(self, context: Context) -> dict[str, Any]:
+        """The fields of a Job that say where it runs."""
         if not (self.python or self.requirements):
-            return {"kernel": self.kernel}
+            return {"kernel": self.kernel_name}
         from .virtualenvs import interpreter
 
         python = interpreter(self.python, self.requirements, context["task"].log.info)
-        return {"kernel": self.kernel, "python": python}
+        return {"kernel": self.kernel_name, "python": python}
 
 
 # All the arguments of an attempt come from one run of its notebook.

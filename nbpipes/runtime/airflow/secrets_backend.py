@@ -2,22 +2,17 @@
 
 from airflow.secrets import BaseSecretsBackend
 
-from .. import bridge
+from ..api import look_up
 
 
 class LauncherBackend(BaseSecretsBackend):  # type: ignore[misc]
     """Asks the task instance that launched this process."""
 
     def get_variable(self, key: str) -> str | None:
-        return _ask("variable", key)
+        return look_up("variable", key)
 
     def get_conn_value(self, conn_id: str) -> str | None:
-        return _ask("connection", conn_id)
+        return look_up("connection", conn_id)
 
     def get_config(self, key: str) -> str | None:
-        return _ask("config", key)
-
-
-def _ask(kind: str, name: str) -> str | None:
-    answer: str | None = bridge.ask(kind, name)
-    return answer
+        return look_up("config", key)

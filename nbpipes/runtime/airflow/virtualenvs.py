@@ -22,7 +22,7 @@ def interpreter(
     python: str | None, requirements: Sequence[str], write: Callable[[str], None]
 ) -> str:
     """A Python that has `requirements`, on top of the packages of `python`."""
-    base = python or sys.executable
+    base = os.path.expanduser(python or sys.executable)
     if not requirements:
         return base
     import fcntl  # not on Windows, where exporting must still work
