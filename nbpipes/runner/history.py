@@ -1,7 +1,7 @@
 """Local runs as the store remembers them."""
 
 import os
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import datetime
 from typing import Any
 
@@ -41,7 +41,7 @@ def read_report(facts: dict[str, Any]) -> RunReport:
     def read_task(task: dict[str, Any]) -> TaskReport:
         if is_abandoned and task["state"] in ("running", "queued", "up_for_retry"):
             task |= {"state": "failed", "message": "The run's process was killed."}
-        return TaskReport(**task | {"items": tuple(map(read_task, task["items"]))})
+        return replace(TaskReport(**task), items=tuple(map(read_task, task["items"])))
 
     return RunReport(
         dag_id=data["dag_id"],

@@ -25,9 +25,6 @@ class Line:
             self._socket.sendall(request.encode())
             return json.loads(self._replies.readline())
 
-    def wait_until_closed(self) -> None:
-        self._replies.read()
-
 
 _lines: dict[int, Line] = {}  # by process id: a forked child must not share its parent's
 

@@ -97,7 +97,7 @@ class ExecutedNotebook:
             return
         self._log(_as_text(kind, content))
         outputs = self._cell["outputs"] if self._cell else []
-        display_id = (content.pop("transient", None) or {}).get("display_id")
+        display_id = (content.pop("transient", None) or {}).get("display_id", "")
         for shown in self._displays.get(display_id, ()):
             shown.update(content)
         if kind == "update_display_data":

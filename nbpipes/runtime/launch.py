@@ -13,12 +13,13 @@ import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
 from . import bridge
-from .children import end_processes
+from .children import end_processes, watchdog
 from .errors import NbpipesError
 from .executed import ExecutedNotebook, Secrets
 from .job import Job, Outcome
@@ -92,7 +93,14 @@ class TaskProcess:
         finally:
             self._heard.setdefault("place", self._notebook.place)
             saved = self._save(run)
-        return self._outcome(status, saved)
+        outcome = self._outcome(status, saved)
+        if outcome.state == "failed":
+            # It may have stored its record and then died, or an earlier attempt may have.
+            with suppress(OSError):
+                run.forget(instance_key(job.task, job.map_index))
+        if run.storage.remote and not self._manifest.workdir:
+            return replace(outcome, workdir=run.storage.locate(run.path("files")))
+        return outcome
 
     def _save(self, run: RunStore) -> str | None:
         path = run.notebook_path(instance_key(self._job.task, self._job.map_index))
@@ -105,15 +113,16 @@ class TaskProcess:
 
     def _outcome(self, status: int | None, notebook: str | None) -> Outcome:
         heard = self._heard
-        common = {
+        common: dict[str, Any] = {
             "notebook": notebook,
             "workdir": heard.get("workdir"),
             "secrets": tuple(self._secrets.values),
         }
         if "done" in heard and "failed" not in heard:
-            done = heard["done"]
+            done: dict[str, Any] = heard["done"]
             done["value"] = base64.b64decode(done["value"]) if "value" in done else None
-            return Outcome(**done | {"message": self._secrets.hide(done["message"])}, **common)
+            done["message"] = self._secrets.hide(done["message"])
+            return Outcome(**done, **common)
         cause = heard.get("failed") or f"{heard.get('died') or _ending(status)}{heard['place']}."
         key = instance_key(self._job.task, self._job.map_index)
         joint = " in " if cause.startswith("cell ") else ": "
@@ -146,6 +155,7 @@ class TaskProcess:
                 pipes = [self._open_stream(name, ends) for name in ("stdout", "stderr")]
                 self._child = child = self._spawn(environment, *pipes)
             try:
+                self._cleanup.enter_context(watchdog(child.pid, self._token, scratch.name))
                 while "died" not in self._heard and child.poll() is None:
                     is_ending = "ending" in self._heard or not self._streams
                     for key, _ in self._selector.select(0.002 if is_ending else 0.1):
@@ -227,9 +237,9 @@ class TaskProcess:
 def _ending(status: int | None) -> str:
     if status is None or status >= 0:
         return f"Its process exited with status {status} before its work was done"
-    hints = {
+    hints: dict[int, str] = {
         signal.SIGKILL: ", perhaps for lack of memory,",
         signal.SIGSEGV: ", a crash in native code,",
     }
-    number = signal.Signals(-status)
-    return f"Its process was ended by {number.name}{hints.get(number, '')}"
+    name = next((each.name for each in signal.Signals if each == -status), f"signal {-status}")
+    return f"Its process was ended by {name}{hints.get(-status, '')}"

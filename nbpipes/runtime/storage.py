@@ -1,5 +1,6 @@
 """Bytes under a root: a private local folder, or any fsspec URL."""
 
+import hashlib
 import mmap
 import os
 import shutil
@@ -11,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-from .errors import StoreError
+from .errors import NbpipesError, StoreError
 from .record import Chunk, digest_of
 
 
@@ -43,6 +44,10 @@ class Storage(ABC):
     @abstractmethod
     def remove(self, path: str) -> None: ...
 
+    @abstractmethod
+    def guard(self, folder: str) -> None:
+        """Make sure that nobody else can put something in the folder for us to load."""
+
     def read_many(self, paths: Iterable[str]) -> list[bytes | None]:
         return [self.read(path) for path in paths]
 
@@ -57,12 +62,15 @@ class LocalStorage(Storage):
     def __init__(self, root: Path) -> None:
         self.root = root
         root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        status = root.stat()
-        if status.st_uid != os.getuid():
-            raise StoreError(
-                f"The store {root} belongs to another user, and loading values runs code.\n"
-                "  Fix: name a folder of your own with `%pipeline --store` or NBPIPES_STORE."
-            )
+        # The administrator may provide a folder, such as a volume, for workers to write in.
+        if (status := root.stat()).st_uid != 0:
+            _refuse_foreign(root, status)
+
+    def guard(self, folder: str) -> None:
+        self.make_folder(path := self.root / folder)
+        _refuse_foreign(path, path.lstat())
+        if path.stat().st_mode & 0o022:
+            path.chmod(0o700)
 
     def locate(self, path: str) -> str:
         return str(self.root / path)
@@ -76,8 +84,15 @@ class LocalStorage(Storage):
     def open_chunks(self, path: str) -> Callable[[Chunk], memoryview]:
         # Mapped copy-on-write: pages load when touched, and writes stay in this process.
         with open(self.root / path, "rb") as file:
-            pages = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
-        return lambda chunk: pages[chunk.offset : chunk.offset + chunk.size]
+            _refuse_foreign(self.root / path, status := os.fstat(file.fileno()))
+            pages = status.st_size and mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+
+        def cut(chunk: Chunk) -> memoryview:
+            if not pages or chunk.offset + chunk.size > status.st_size:
+                raise _not_as_stored(self.locate(path))
+            return memoryview(pages)[chunk.offset : chunk.offset + chunk.size]
+
+        return cut
 
     def holds(self, path: str, chunk: Chunk, data: memoryview) -> bool:
         piece = 1 << 18  # small enough to stay in the processor's cache
@@ -118,6 +133,32 @@ class LocalStorage(Storage):
             target.unlink(missing_ok=True)
 
 
+def _refuse_foreign(path: Path, status: os.stat_result) -> None:
+    if status.st_uid != os.geteuid():
+        raise StoreError(
+            f"{path} in the store belongs to another user, and loading values runs code.\n"
+            "  Fix: name a folder of your own with `%pipeline --store` or NBPIPES_STORE."
+        )
+
+
+def _not_as_stored(place: str) -> StoreError:
+    return StoreError(
+        f"{place} is not what its task stored, so it was not loaded.\n"
+        "  Fix: find out what else writes to the store, then clear the task that wrote it."
+    )
+
+
+@contextmanager
+def _as_os_error() -> Iterator[None]:
+    """Every file system has errors of its own."""
+    try:
+        yield
+    except (OSError, NbpipesError):
+        raise
+    except Exception as error:
+        raise OSError(str(error) or type(error).__name__) from error
+
+
 class RemoteStorage(Storage):
     remote = True
 
@@ -132,6 +173,10 @@ class RemoteStorage(Storage):
     def locate(self, path: str) -> str:
         return str(self._fs.unstrip_protocol(self._at(path)))
 
+    def guard(self, folder: str) -> None:
+        """Others may write here, so all that is loaded is checked against a digest."""
+
+    @_as_os_error()
     def read(self, path: str) -> bytes | None:
         try:
             return bytes(self._fs.cat_file(self._at(path)))
@@ -150,6 +195,7 @@ class RemoteStorage(Storage):
     def holds(self, path: str, chunk: Chunk, data: memoryview) -> bool:
         return digest_of(data) == chunk.digest
 
+    @_as_os_error()
     def _download(self, path: str, chunk: Chunk) -> memoryview:
         data = memoryview(bytearray(chunk.size))
         piece = 64 << 20
@@ -158,21 +204,38 @@ class RemoteStorage(Storage):
             got = self._fs.cat_file(self._at(path), chunk.offset + start, chunk.offset + end)
             data[start : start + len(got)] = got
         if digest_of(data) != chunk.digest:
-            raise StoreError(
-                f"{self.locate(path)} is not what its task stored, so it was not loaded.\n"
-                "  Fix: find out who else writes to the store, then clear the task that wrote it."
-            )
+            raise _not_as_stored(self.locate(path))
         return data
+
+    @_as_os_error()
+    def send_file(self, source: Path, path: str) -> str:
+        """Gives its digest."""
+        self._make_parent(path)
+        with open(source, "rb") as file, self._fs.open(self._at(path), "wb") as copy:
+            shutil.copyfileobj(file, copy)
+        return _file_digest(source)
+
+    @_as_os_error()
+    def fetch_file(self, path: str, digest: str | None, target: Path) -> None:
+        with self._fs.open(self._at(path), "rb") as file, open(target, "wb") as copy:
+            shutil.copyfileobj(file, copy)
+        if _file_digest(target) != digest:
+            raise _not_as_stored(self.locate(path))
 
     @contextmanager
     def create(self, path: str) -> Iterator[IO[bytes]]:
         # Digests guard against half-written files where the file system has no atomic upload.
+        with _as_os_error():
+            self._make_parent(path)
+            with self._fs.open(self._at(path), "wb") as file:
+                yield file
+
+    def _make_parent(self, path: str) -> None:
         with suppress(OSError):
             if "s3" not in self._fs.protocol:  # there it would try to create the bucket
                 self._fs.makedirs(self._at(path).rpartition("/")[0], exist_ok=True)
-        with self._fs.open(self._at(path), "wb") as file:
-            yield file
 
+    @_as_os_error()
     def names(self, folder: str) -> list[str]:
         try:
             paths = self._fs.ls(self._at(folder), detail=False)
@@ -180,6 +243,12 @@ class RemoteStorage(Storage):
             return []
         return [path.rstrip("/").rpartition("/")[2] for path in paths]
 
+    @_as_os_error()
     def remove(self, path: str) -> None:
         with suppress(FileNotFoundError):
             self._fs.rm(self._at(path), recursive=True)
+
+
+def _file_digest(path: Path) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

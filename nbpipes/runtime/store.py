@@ -3,11 +3,14 @@
 nbpipes-store.json                   the format version
 DAG/RUN/run.json                     the run's id, dates, parameters and end
 DAG/RUN/work/                        the working folder
+DAG/RUN/files/TASK/                  in a remote store, the working files that each task wrote
+DAG/RUN/replaced/TASK/               its working files, since a task above it ran again
 DAG/RUN/notebooks/TASK.ipynb         executed notebooks
 DAG/RUN/records/TASK                 what each task left
 DAG/RUN/values/TASK/NONCE            its values
 DAG/RUN/undo/TASK/                   working files as they were before it changed them
 DAG/RUN/surprises/TASK               it changed something, so unordered tasks must look
+DAG/kept~/RUN                        the ids of successful runs that are not yet pruned
 """
 
 import json
@@ -15,6 +18,7 @@ import os
 import re
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -43,31 +47,56 @@ def default_store() -> str:
     return os.environ.get("NBPIPES_STORE") or f"{state}/nbpipes"
 
 
-def open_store(location: str | None, options: dict[str, Any] | None = None) -> Storage:
+def open_store(
+    location: str | None, options: dict[str, Any] | None = None, create: bool = True
+) -> Storage:
     location = location or default_store()
     try:
-        storage: Storage = (
-            RemoteStorage(location, options or {})
-            if "://" in location
-            else LocalStorage(Path(location).expanduser().resolve())
-        )
+        storage = _storage_at(location, options or {}, create)
         marker = storage.read(_MARKER)
+        if not marker and not create:
+            raise FileNotFoundError("there is none")
         if not marker:
             storage.write(_MARKER, marker := json.dumps({"format": FORMAT}).encode())
+        found = json.loads(marker)["format"]
     except StoreError:
         raise
     except Exception as error:  # every file system has errors of its own
-        raise StoreError(
-            f"This machine cannot use the store {location}: {error}\n"
-            "  Fix: name a store that every worker can write with `%pipeline --store URL`, and "
-            "its credentials with `--store-connection`."
-        ) from error
-    if (found := json.loads(marker)["format"]) > FORMAT:
+        fix = (
+            "name a store that every worker can write with `%pipeline --store URL`, and its "
+            "credentials with `--store-connection`"
+        )
+        if isinstance(error, ImportError):
+            fix = "install that package here, such as s3fs, gcsfs or adlfs"
+        elif not create:
+            fix = "set up your own credentials for it, or say with `--store` where it is from here"
+        cause = f"This machine cannot use the store {location}: {error}"
+        raise StoreError(f"{cause}\n  Fix: {fix}.") from error
+    if found != FORMAT:
         raise StoreError(
             f"The store {location} has format {found}, and this version reads format {FORMAT}.\n"
-            "  Fix: upgrade nbpipes and export again."
+            "  Fix: upgrade nbpipes and export again, or name another store."
         )
     return storage
+
+
+def _storage_at(location: str, options: dict[str, Any], create: bool) -> Storage:
+    if "://" in location:
+        return RemoteStorage(location, options)
+    return LocalStorage(Path(location).expanduser().resolve(strict=not create))
+
+
+def store_around(notebook: str) -> str:
+    """The store, given the place of an executed notebook in it."""
+    return notebook.rsplit("/", 4)[0]
+
+
+def _descriptions(storage: Storage, folders: list[str]) -> list[dict[str, Any]]:
+    found = []
+    for data in filter(None, storage.read_many(f"{folder}/run.json" for folder in folders)):
+        with suppress(ValueError):  # half written, where files do not appear whole
+            found.append(json.loads(data))
+    return found
 
 
 class RunStore:
@@ -78,6 +107,8 @@ class RunStore:
         self.dag_id = dag_id
         self.run_id = run_id
         self._folder = f"{safe_name(dag_id)}/{safe_name(run_id)}"
+        self._kept = f"{safe_name(dag_id)}/kept~"
+        storage.guard(safe_name(dag_id))
 
     @classmethod
     def of(cls, job: Job, manifest: Manifest) -> "RunStore":
@@ -88,8 +119,8 @@ class RunStore:
     def all(cls, storage: Storage, dag_id: str) -> list[tuple["RunStore", dict[str, Any]]]:
         """The DAG's runs with their descriptions, newest first."""
         dag = safe_name(dag_id)
-        files = storage.read_many(f"{dag}/{name}/run.json" for name in storage.names(dag))
-        runs = sorted(map(json.loads, filter(None, files)), key=lambda run: -run["started"])
+        runs = _descriptions(storage, [f"{dag}/{name}" for name in storage.names(dag)])
+        runs.sort(key=lambda run: -run["started"])
         return [(cls(storage, dag_id, run["run_id"]), run) for run in runs]
 
     def path(self, area: str, key: str | None = None) -> str:
@@ -104,6 +135,8 @@ class RunStore:
     def read_records(self, keys: list[str]) -> dict[str, tuple[Record, str]]:
         """Those records that exist, each with its digest."""
         files = self.storage.read_many(self.path("records", key) for key in keys)
+        if not all(files) and self.description().get("pruned"):
+            raise self._pruned()
         return {
             key: (Record.decode(data), digest_of(data))
             for key, data in zip(keys, files, strict=True)
@@ -118,34 +151,58 @@ class RunStore:
             try:
                 return open_chunks(self.path(f"values/{chunk.file}"))(chunk)
             except FileNotFoundError:
-                raise StoreError(
-                    f"Values of run {self.run_id} are no longer in the store.\n"
-                    "  Fix: clear the whole run, or start a new one. `%pipeline --keep-runs N` "
-                    "keeps the values of more runs."
-                ) from None
+                raise self._pruned() from None
 
         return read
+
+    def _pruned(self) -> StoreError:
+        return StoreError(
+            f"The values of run {self.run_id} are no longer in the store.\n"
+            "  Fix: clear the whole run, or start a new one. `%pipeline --keep-runs N` keeps the "
+            "values of more runs."
+        )
+
+    def forget(self, key: str) -> None:
+        """Drop what an attempt left for the tasks below."""
+        for area in ("records", "values", "surprises"):
+            self.storage.remove(self.path(area, key))
 
     def holds(self, chunk: Chunk, data: memoryview) -> bool:
         return self.storage.holds(self.path(f"values/{chunk.file}"), chunk, data)
 
     def description(self) -> dict[str, Any]:
-        return dict(json.loads(self.storage.read(self.path("run.json")) or "{}"))
+        return next(iter(_descriptions(self.storage, [self._folder])), {})
 
     def describe(self, **facts: Any) -> None:
         known = {"run_id": self.run_id, "started": time.time()} | self.description()
         self.storage.write(self.path("run.json"), json.dumps(known | facts).encode())
 
+    def reopen(self) -> bool:
+        """A task of a successful run was cleared, so keep its values. True if they are gone."""
+        facts = self.description()
+        if facts.get("state") == "success" or facts.get("pruned"):
+            self.describe(state="running", pruned=False)
+        return bool(facts.get("pruned"))
+
     def finish(self, succeeded: bool, keep_runs: int | None) -> None:
-        """Note the end, and drop the values of all but the newest successful runs."""
-        self.describe(state="success" if succeeded else "failed")
-        runs = RunStore.all(self.storage, self.dag_id)
-        successful = [(run, facts) for run, facts in runs if facts.get("state") == "success"]
-        for run, facts in successful[DEFAULT_KEEP_RUNS if keep_runs is None else keep_runs :]:
-            if not facts.get("pruned"):
-                run.describe(pruned=True)
-                for area in ("values", "undo"):
-                    self.storage.remove(run.path(area))
+        """Note the end, and drop the values of all but the last runs that succeeded."""
+        self.describe(state="success" if succeeded else "failed", ended=time.time())
+        if not succeeded:
+            return
+        self.storage.write(f"{self._kept}/{safe_name(self.run_id)}", b"")
+        dag, notebook = safe_name(self.dag_id), self.description().get("notebook")
+        kept = _descriptions(self.storage, [f"{dag}/{n}" for n in self.storage.names(self._kept)])
+        # Local runs name their notebook. They count apart from Airflow's and from a namesake's.
+        ours = [f for f in kept if f.get("state") == "success" and f.get("notebook") == notebook]
+        ours.sort(key=lambda facts: -facts["ended"])
+        for facts in ours[DEFAULT_KEEP_RUNS if keep_runs is None else keep_runs :]:
+            RunStore(self.storage, self.dag_id, facts["run_id"])._prune()
+
+    def _prune(self) -> None:
+        self.describe(pruned=True)
+        for area in ("records", "values", "surprises", "undo"):
+            self.storage.remove(self.path(area))
+        self.storage.remove(f"{self._kept}/{safe_name(self.run_id)}")
 
 
 def finish_run(job: Job, succeeded: bool) -> None:

@@ -1,52 +1,111 @@
 """Lets another attempt at a task start from the working files that the first one found."""
 
 import json
+import os
 import shutil
+import uuid
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from .store import RunStore
+from .store import RunStore, safe_name
+
+
+class _Entry(NamedTuple):
+    name: str
+    mark: str | None  # None if there was no such file
+    copy: str | None
+    writer: str | None
+
+
+def _mark(path: Path) -> str | None:
+    """Unlike a signature, it is the same for a copy of the file."""
+    with suppress(OSError, ValueError):
+        status = path.stat()
+        return f"{status.st_size} {status.st_mtime_ns}"
+    return None
 
 
 class Undo:
     def __init__(self, run: RunStore, key: str) -> None:
+        task, _, index = key.rstrip("]").partition("[")
+        self._run = run
+        self._key = key
         self._work = run.local("work")
-        self._folder = run.local("undo", key)
+        self._folder = run.local("undo", task) / (index or "task")
         self._journal = self._folder / "journal"
         self._writers: dict[str, str] = {}
-        self._count = 0
+        self._kept: set[str] = set()
+
+    @classmethod
+    def all(cls, run: RunStore, tasks: list[str]) -> list["Undo"]:
+        """Those of the tasks and of their items that have something to undo."""
+        present = set(run.storage.names(run.path("undo")))
+        return [
+            cls(run, task if index == "task" else f"{task}[{index}]")
+            for task in tasks
+            if present and safe_name(task) in present
+            for index in sorted(run.storage.names(run.path("undo", task)), reverse=True)
+        ]
 
     def keep(self, name: str) -> None:
-        """Call it before a file or folder is first changed or created."""
-        self._folder.mkdir(parents=True, exist_ok=True)
+        """Call it before a file or folder may be changed or created."""
         source, copy = self._work / name, None
-        if source.is_dir():
+        if name in self._kept or os.path.isdir(source):
             return
-        if source.exists():
-            self._count += 1
-            shutil.copy2(source, self._folder / (copy := str(self._count)))
+        self._kept.add(name)
+        self._folder.mkdir(parents=True, exist_ok=True)
+        if os.path.isfile(source):
+            shutil.copy2(source, self._folder / (copy := uuid.uuid4().hex))
         with open(self._journal, "a") as journal:
-            print(json.dumps([name, copy, self._writers.get(name)]), file=journal)
+            print(json.dumps([name, _mark(source), copy, self._writers.get(name)]), file=journal)
+
+    def forget_unchanged(self) -> None:
+        """At the task's end, so that a later task's change is not taken for its own."""
+        entries = self._entries()
+        changed = [entry for entry in entries if self._has_changed(entry)]
+        if not changed:
+            shutil.rmtree(self._folder, ignore_errors=True)
+        elif changed != entries:
+            lines = "".join(f"{json.dumps(entry)}\n" for entry in changed)
+            self._run.storage.write(str(self._journal), lines.encode())
+            for copy in filter(None, {e.copy for e in entries} - {e.copy for e in changed}):
+                (self._folder / copy).unlink()
 
     def restart(self, writers: dict[str, str]) -> None:
         """`writers` gives, for each file, the attempt above that wrote it last."""
         self._writers = writers
         self.roll_back(writers)
 
-    def roll_back(self, writers: dict[str, str] | None = None) -> None:
-        lines = self._journal.read_text().split("\n")[:-1] if self._journal.exists() else []
-        for name, copy, writer in map(json.loads, reversed(lines)):
+    def roll_back(self, writers: dict[str, str] | None = None, set_aside: bool = False) -> None:
+        """With `set_aside`, what the task wrote moves to the run's folder `replaced`."""
+        for entry in reversed(self._entries()):
             # A task above that ran again has put its own, newer file there.
-            if writers is None or writers.get(name) == writer:
-                self._put_back(self._work / name, copy)
+            if self._has_changed(entry) and (
+                writers is None or writers.get(entry.name) == entry.writer
+            ):
+                target = self._work / entry.name
+                if set_aside and target.is_file():
+                    aside = self._run.local("replaced", self._key) / entry.name
+                    aside.parent.mkdir(parents=True, exist_ok=True)
+                    target.replace(aside)
+                self._put_back(target, entry.copy)
         shutil.rmtree(self._folder, ignore_errors=True)
 
+    def _entries(self) -> list[_Entry]:
+        # A task that was killed may have left half a line.
+        lines = self._journal.read_text().split("\n")[:-1] if self._journal.exists() else []
+        return [_Entry(*json.loads(line)) for line in lines]
+
+    def _has_changed(self, entry: _Entry) -> bool:
+        return _mark(self._work / entry.name) != entry.mark
+
     def _put_back(self, target: Path, copy: str | None) -> None:
-        if copy is not None:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(self._folder / copy, target)
-        elif target.is_dir():
+        if target.is_dir():
             with suppress(OSError):  # another task has put files in it
                 target.rmdir()
         else:
             target.unlink(missing_ok=True)
+        if copy is not None:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(self._folder / copy, target)

@@ -4,19 +4,31 @@ import fcntl
 import filecmp
 import json
 import os
+import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from .bridge import SCRATCH_VARIABLE
 from .errors import HandOverError
 from .lineage import Lineage
 from .manifest import COPIED_FILES, Manifest
 from .process.outside import signature
-from .record import Chunk, Record, digest_of
+from .record import Chunk, Record
+from .storage import RemoteStorage
 from .store import RunStore, safe_name
 from .undo import Undo
+
+# Programs and native libraries write files unseen. So a file that a task only names is kept for a
+# retry too, if that is cheap or if it is of a kind that gets changed in place.
+LARGEST_NAMED_FILE = 32 << 20
+_CHANGED_IN_PLACE = (".db", ".ddb", ".duckdb", ".gpkg", ".h5", ".hdf5", ".nc", ".sqlite")
+_QUOTED_NAME = re.compile(r"""["']([\w./ -]+\.\w+)["']""")
+_SHELL_WORD = re.compile(r"""[^\s"'`<>|;&()=,\0]+""")
 
 
 def _files_under(root: Path) -> Iterator[str]:
@@ -42,8 +54,7 @@ def fill_shared_folder(
 ) -> tuple[Path, list[str]]:
     """Bring the run's copies up to date with the export. Gives the folder, and what changed."""
     root, source = run.local("work"), Path(export, COPIED_FILES)
-    with open(run.local("copied.json"), "a+") as ledger:
-        fcntl.flock(ledger, fcntl.LOCK_EX)
+    with _locked(run.local("copied.json")) as ledger:
         ledger.seek(0)
         copied: dict[str, str] = json.loads(ledger.read() or "{}")
         now = {name: signature(str(source / name)) for name in _files_under(source)}
@@ -83,6 +94,9 @@ class Workdir:
     def before_write(self, path: str) -> None:
         pass
 
+    def before_program(self, command: object) -> None:
+        pass
+
     def ship(self, record: Record, key: str) -> None:
         """Make this task's files reach the tasks below."""
 
@@ -91,13 +105,69 @@ class SharedWorkdir(Workdir):
     """One folder for the run, in a local store."""
 
     def __init__(self, run: RunStore, export: str, manifest: Manifest, lineage: Lineage) -> None:
-        super().__init__(run.local("work"), fill_shared_folder(run, export, manifest)[0])
         self._undo = Undo(run, lineage.key)
+        with _locked(run.local("restart.lock")):
+            _take_back_later_work(run, manifest, lineage)
         self._undo.restart(lineage.file_writers())
+        super().__init__(run.local("work"), fill_shared_folder(run, export, manifest)[0])
+        self._source = _own_source(Path(export, lineage.step.notebook or ""))
+        if lineage.listing is None:  # a file that all items name is one that they only read
+            self._keep_named(self.path, _QUOTED_NAME.findall(self._source))
 
     def before_write(self, path: str) -> None:
         if not os.path.isabs(name := self.name_of(path)):
             self._undo.keep(name)
+
+    def before_program(self, command: object) -> None:
+        # The cell's text is all there is to see of `%%bash`, whose script goes through a pipe.
+        magics = re.findall(r"^\s*!.*|^%%[^\0]*", self._source, re.MULTILINE)
+        text = " ".join([*magics, *_texts(command)])
+        self._keep_named(Path.cwd(), [*_QUOTED_NAME.findall(text), *_SHELL_WORD.findall(text)])
+
+    def _keep_named(self, folder: Path, names: Iterable[str]) -> None:
+        for path in (os.path.normpath(folder / name) for name in names):
+            is_large = os.path.isfile(path) and os.path.getsize(path) > LARGEST_NAMED_FILE
+            if not is_large or path.endswith(_CHANGED_IN_PLACE):
+                self.before_write(path)
+
+    def ship(self, record: Record, key: str) -> None:
+        self._undo.forget_unchanged()
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[IO[str]]:
+    with open(path, "a+") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield file
+
+
+def _take_back_later_work(run: RunStore, manifest: Manifest, lineage: Lineage) -> None:
+    """A task that was cleared must not see the files that the tasks below it wrote."""
+    if run.reopen() and run.local("work").exists():  # it is no longer known who wrote what
+        run.local("replaced").mkdir(exist_ok=True)
+        run.local("work").rename(run.local("replaced") / f"work~{uuid.uuid4().hex[:6]}")
+        run.local("copied.json").unlink(missing_ok=True)
+    step = lineage.step
+    # A task with a trigger rule of its own may be running now.
+    below = [each.id for each in manifest.descendants(step.id) if not each.tolerant]
+    own_items = [step.id] if step.map and lineage.listing is None else []
+    # An operator's functions may still be called when the tasks below have begun.
+    for undo in reversed(Undo.all(run, own_items + below) if step.publishes else []):
+        undo.roll_back(set_aside=True)
+
+
+def _own_source(notebook: Path) -> str:
+    """The task's own cells, with a NUL on a line between them."""
+    cells = json.loads(notebook.read_bytes())["cells"]
+    own = (cell for cell in cells if cell["metadata"].get("nbpipes", {}).get("role") == "own")
+    return "\n\0\n".join("".join(cell["source"]) for cell in own)
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str | bytes | os.PathLike):
+        yield os.fsdecode(value)
+    elif isinstance(value, list | tuple):
+        yield from (text for each in value for text in _texts(each))
 
 
 class ShippedWorkdir(Workdir):
@@ -112,10 +182,19 @@ class ShippedWorkdir(Workdir):
         for name in _files_under(source := Path(export, COPIED_FILES)):
             _copy(source / name, root / name)
         super().__init__(root, _lay_out(root, manifest))
-        self._run = run
-        files = {n: c for record in lineage.records for n, c in record.shipped_files.items()}
-        for name, chunk in files.items():
+        assert isinstance(run.storage, RemoteStorage)
+        self._run, self._storage = run, run.storage
+        run.reopen()
+        run.storage.remove(run.path("files", lineage.key))
+        files: dict[str, tuple[Chunk | None, bool]] = {}
+        for record in lineage.records:
+            for name, chunk in record.shipped_files.items():
+                files.pop(name, None)  # in the order of their last changes
+                files[name] = chunk, name in record.executables
+        for name, (chunk, is_executable) in files.items():
             self._receive(name, chunk)
+            if is_executable:
+                (root / name).chmod(0o755)
         self._before = self._scan()
 
     def _receive(self, name: str, chunk: Chunk | None) -> None:
@@ -126,7 +205,7 @@ class ShippedWorkdir(Workdir):
             target.mkdir(parents=True, exist_ok=True)
         else:
             target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_bytes(self._run.storage.open_chunks(self._run.path(chunk.file))(chunk))
+            self._storage.fetch_file(self._run.path(chunk.file), chunk.digest, target)
 
     def _scan(self) -> dict[str, str]:
         folders = (os.path.relpath(folder, self.root) for folder, _, _ in os.walk(self.root))
@@ -140,10 +219,12 @@ class ShippedWorkdir(Workdir):
             if name.endswith("/"):
                 record.shipped_files[name] = Chunk("", 0, 0)
                 continue
-            data = (self.root / name).read_bytes()
-            place = f"files/{safe_name(key)}/{name}"
-            self._run.storage.write(self._run.path(place), data)
-            record.shipped_files[name] = Chunk(place, 0, len(data), digest_of(data))
+            if not (source := self.root / name).is_file():  # a socket, or a link to nothing
+                continue
+            place, status = f"files/{safe_name(key)}/{name}", source.stat()
+            digest = self._storage.send_file(source, self._run.path(place))
+            record.shipped_files[name] = Chunk(place, 0, status.st_size, digest)
+            record.executables += [name] if status.st_mode & 0o100 else []
             record.files_written[name] = now[name]
 
 

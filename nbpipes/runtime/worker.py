@@ -3,13 +3,11 @@
 import faulthandler
 import os
 import sys
-import threading
 import traceback
 from pathlib import Path
 from typing import NoReturn
 
 from . import bridge
-from .children import end_processes
 
 
 def work() -> NoReturn:
@@ -17,7 +15,6 @@ def work() -> NoReturn:
         for stream in (sys.stdout, sys.stderr):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]
         faulthandler.enable()
-        threading.Thread(target=_end_with_launcher, args=(bridge.Line(),), daemon=True).start()
         notebook, export, kernel = bridge.ask("notebook")
         if kernel:
             from . import kernel as engine
@@ -38,11 +35,3 @@ def work() -> NoReturn:
         os._exit(1)
     # No finalizers: a temporary folder must outlive this task, as it outlives its cell.
     os._exit(0)
-
-
-def _end_with_launcher(line: bridge.Line) -> None:
-    address = os.environ[bridge.ADDRESS_VARIABLE]
-    try:
-        line.wait_until_closed()
-    finally:
-        end_processes(os.getpid(), address)

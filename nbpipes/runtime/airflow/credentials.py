@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from ..store import default_store
 from .compat import AirflowFailException, AirflowNotFoundException, BaseHook
 from .settings import WorkerSettings
 
@@ -18,7 +19,8 @@ def storage_options(settings: WorkerSettings) -> dict[str, Any]:
             "  Fix: add it to Airflow, or name another with `%pipeline --store-connection`."
         ) from None
     extra = connection.extra_dejson
-    options = _usual_options((settings.store or "").partition("://")[0], connection, extra)
+    protocol = (settings.store or default_store()).partition("://")[0]
+    options = _usual_options(protocol, connection, extra)
     given = {name: value for name, value in options.items() if value}
     return given | dict(extra.get("storage_options", {}))
 

@@ -1,7 +1,6 @@
 """Run one of the export's tasks on behalf of an Airflow task instance."""
 
 import logging
-import os
 import pickle
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -12,6 +11,7 @@ from zoneinfo import ZoneInfo
 from ..errors import NbpipesError
 from ..job import Job, Outcome, RunContext
 from ..launch import TaskProcess
+from ..store import default_store
 from . import compat
 from .compat import AirflowFailException, AirflowSkipException, Context
 from .credentials import storage_options
@@ -21,6 +21,7 @@ from .virtualenvs import interpreter
 
 SECRETS_BACKEND = "nbpipes_runtime.airflow.secrets_backend.LauncherBackend"
 LONGEST_LINE = 1 << 16
+_ONE_MACHINE = ("LocalExecutor", "SequentialExecutor")
 log = logging.getLogger("airflow.task")
 
 
@@ -109,12 +110,14 @@ def task_job(context: Context, *, task: str | None = None, **fields: Any) -> Job
         params = overrides(context["params"], settings.parameters)
     except ValueError as error:
         raise AirflowFailException(str(error)) from None
-    remote = "://" in (settings.store or os.environ.get("NBPIPES_STORE", ""))
+    # With several workers, a folder of this machine may hold an earlier attempt's results.
+    on_one_machine = compat.configuration().get("core", "executor") in _ONE_MACHINE
+    is_trusted = on_one_machine and "://" not in (settings.store or default_store())
     index = instance.map_index
     from_airflow = {
         "params": params,
         "results": _results(context, settings),
-        "digests": _digests(context, settings) if remote else {},
+        "digests": {} if is_trusted else _digests(context, settings),
         "attempt": instance.try_number,
         "map_index": None if index is None or index < 0 else index,
     }

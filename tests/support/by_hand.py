@@ -1,0 +1,56 @@
+"""Runs the tasks of one run in any order, as a scheduler does when people clear them."""
+
+import pickle
+from datetime import UTC, datetime
+from pathlib import Path
+
+from support.pipelines import plan_of
+
+from nbpipes.export import write_export
+from nbpipes.runtime.job import Job, RunContext
+from nbpipes.runtime.launch import TaskProcess
+from nbpipes.runtime.record import instance_key
+from nbpipes.runtime.store import finish_run
+
+
+class RunByHand:
+    def __init__(self, folder, tasks, store, settings="", run_id="by_hand"):
+        self.export = write_export(plan_of(folder, tasks, settings=settings), Path(folder, "dags"))
+        self.store, self.run_id = str(store), run_id
+        self.results, self.outcomes = {}, {}
+
+    def _job(self, task, **fields):
+        return Job(
+            str(self.export),
+            task,
+            RunContext.manual(self.run_id, datetime(2027, 1, 1, tzinfo=UTC)),
+            results={task: pickle.dumps(value) for task, value in self.results.items()},
+            store=self.store,
+            digests={key: done.digest for key, done in self.outcomes.items() if done.digest}
+            if "://" in self.store
+            else {},
+            **fields,
+        )
+
+    def attempt(self, task, **fields):
+        """The outcome. What it printed is in `printed`."""
+        pieces = []
+        outcome = TaskProcess(self._job(task, **fields)).run(pieces.append)
+        self.outcomes[instance_key(task, fields.get("map_index"))] = outcome
+        self.printed = "".join(pieces)
+        return outcome
+
+    def succeed(self, *tasks, **fields):
+        """What the last of them printed."""
+        for task in tasks:
+            outcome = self.attempt(task, **fields)
+            assert outcome.state == "success", outcome.message
+        return self.printed
+
+    def fail(self, task, **fields):
+        outcome = self.attempt(task, **fields)
+        assert outcome.state == "failed", self.printed
+        return outcome.message
+
+    def finish(self, succeeded=True):
+        finish_run(self._job(""), succeeded)
