@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from .commands.check import Checked
@@ -33,17 +34,29 @@ class LoadedPipeline:
         self,
         params: Mapping[str, object] | None = None,
         *,
+        date: datetime | None = None,
+        jobs: int | None = None,
+        start: str | None = None,
+        until: str | None = None,
+        only: str | None = None,
+        resume: bool = False,
+        changed: bool = False,
         on_update: Callable[[RunReport], None] = lambda report: None,
     ) -> RunReport:
-        """Run it on this machine. A failed run raises `RunFailed`, which has the `report`."""
+        """Run it on this machine. A failed run raises `RunFailed`, which has the `report`.
+
+        The options are those of `nbpipes run`, with `start` for `--from`.
+        """
         from .commands.histories import LocalHistory
-        from .runner.local import LocalRun, RunOptions
+        from .runner.local import LATEST, LocalRun, RunOptions
 
         plan, params = accepted(self.plan), dict(params or {})
         known = {parameter.name: parameter for parameter in plan.pipeline.parameters}
         for name in params:
             find_parameter(known, name)
-        report = LocalRun(plan, RunOptions(params=params)).execute(on_update)
+        earlier = LATEST if resume else None
+        options = RunOptions(params, date, jobs, start, until, only, earlier, changed)
+        report = LocalRun(plan, options).execute(on_update)
         if failure := LocalHistory(plan).failure(report):
             raise RunFailed(failure, report)
         return report

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from .commands.base import Face
 from .commands.progress import LineFace
 from .model import Plan
-from .runner.report import RunReport
+from .runner.report import RunReport, TaskReport
 
 
 class LogFace(LineFace):
@@ -19,7 +19,7 @@ class LogFace(LineFace):
 
 
 class TerminalFace(LogFace):
-    """For a person: questions, bars, and a status line under the tasks that have ended."""
+    """For a person: questions, bars, and a status line under what tasks have printed."""
 
     def confirm(self, question: str) -> bool:
         print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
@@ -38,22 +38,31 @@ class TerminalFace(LogFace):
     @contextmanager
     def follow(self, plan: Plan) -> Iterator[Callable[[RunReport], None]]:
         from rich.console import Console
-        from rich.live import Live
-        from rich.text import Text
+        from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn
+        from rich.progress import TimeElapsedColumn as Elapsed
+        from rich.table import Column
 
-        # No refresh thread: a local run forks, which is only safe in a process with one thread.
-        status = Live(
-            console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False
+        running = TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True))
+        status = Progress(
+            *(SpinnerColumn(), BarColumn(20), MofNCompleteColumn(), Elapsed(), running),
+            console=Console(stderr=True, soft_wrap=True),
+            transient=True,
         )
+        line = status.add_task("", total=len(plan.tasks))
         with status, super().follow(plan) as tell_changes:
 
             def show(report: RunReport) -> None:
                 tell_changes(report)
-                states = Counter(task.state for task in report.tasks)
-                tally = ", ".join(f"{number} {state}" for state, number in states.items())
-                status.update(Text(tally, style="dim"), refresh=True)
+                states = Counter(task.state for task in report.instances())
+                ended = sum(states[s] for s in ("success", "failed", "skipped", "upstream_failed"))
+                names = ", ".join(task.id for task in report.tasks if task.state == "running")
+                status.update(line, completed=ended, total=states.total(), description=names[:40])
 
             yield show
+
+    def tell(self, task: TaskReport, output: list[str]) -> None:
+        if output:  # the status line and the final table say the rest
+            super().tell(task, output)
 
 
 def terminal_face() -> Face:

@@ -55,6 +55,7 @@ class RunsView(NamedTuple):
     runs: Sequence["RunReport"]
     rerun: Callable[["RunReport", Callable[["RunReport"], None]], "RunReport"]
     read_log: Callable[["RunReport", "TaskReport"], str]
+    find_notebook: Callable[["RunReport", "TaskReport"], str | None]
 
 
 class Result(ABC):

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from ..model import Problem
+from ..wording import count, duration  # noqa: F401
 
 if TYPE_CHECKING:
     from ..runner.report import RunReport, TaskReport
@@ -34,19 +35,6 @@ def problem_text(problem: Problem) -> str:
 
 def report_json(report: "RunReport") -> dict[str, object]:
     return {**asdict(report), "started": report.started and report.started.isoformat()}
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
-
-
-def duration(seconds: float | None) -> str:
-    if seconds is None:
-        return ""
-    if seconds < 60:
-        return f"{seconds:.1f}s"
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes}m{rest:02}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02}m"
 
 
 def task_line(task: "TaskReport") -> str:

@@ -1,12 +1,16 @@
 """Progress as plain lines, for a log or a notebook that nobody watches."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from ..model import Plan
-from ..runner.report import RunReport
+from ..runner.report import RunReport, TaskReport
 from .base import Face
 from .forms import task_line
+
+LINES_SHOWN = 12
+_BYTES_SHOWN = 2000
 
 
 class LineFace(Face):
@@ -24,7 +28,22 @@ class LineFace(Face):
         def tell_changes(report: RunReport) -> None:
             for task in report.tasks:
                 if task.state not in ("scheduled", "queued", told.get(task.id)):
-                    self.say(task_line(task))
+                    self.tell(task, _last_output(task) if report.run_id.startswith("local") else [])
                 told[task.id] = task.state
 
         yield tell_changes
+
+    def tell(self, task: TaskReport, output: list[str]) -> None:
+        """A task has a new state. If it has just ended, `output` is the end of what it printed."""
+        self.say("\n    ".join([task_line(task), *output]))
+
+
+def _last_output(task: TaskReport) -> list[str]:
+    if task.seconds is None or task.state == "running" or not task.log or task.items:
+        return []
+    with open(task.log, "rb") as log:
+        start = log.seek(max(os.path.getsize(task.log) - _BYTES_SHOWN, 0))
+        text = log.read().decode(errors="replace")
+    lines = text.removesuffix(f"{task.message}\n").splitlines()
+    is_cut = start or len(lines) > LINES_SHOWN
+    return ["...", *lines[-LINES_SHOWN:]] if is_cut else lines

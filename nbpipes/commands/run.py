@@ -3,16 +3,17 @@
 import argparse
 from dataclasses import dataclass
 from datetime import datetime
+from os.path import dirname
 
 from ..errors import Refused
 from ..model import Plan, Problem
 from ..reading.parameters import parse_overrides
 from ..runner.local import LATEST, LocalRun, RunOptions
-from ..runner.report import RunReport
+from ..runner.report import RunReport, TaskReport
+from ..wording import count, duration
 from .base import Command, Option, Request, Result
-from .forms import report_json
+from .forms import columns, report_json
 from .histories import LocalHistory
-from .run_forms import instances, run_text
 
 _LOCAL_ONLY = ("date", "jobs", "start", "until", "only", "resume", "changed")
 
@@ -26,13 +27,29 @@ class Ran(Result):
         return report_json(self.report)
 
     def text(self) -> str:
-        told = (task for task in instances(self.report) if task.message and task.state != "failed")
-        lines = [run_text(self.report), *(f"{task.id}: {task.message}" for task in told)]
-        return "\n".join([*lines, f"Its files are in {self.report.workdir}"])
+        report = self.report
+        rows = [(task.id, task.state, duration(task.seconds), _note(task)) for task in report.tasks]
+        ran = (task for task in report.instances() if task.notebook)
+        places = {
+            "Executed notebooks": next((dirname(task.notebook or "") for task in ran), None),
+            "Files": report.workdir,
+        }
+        return "\n".join(
+            [
+                f"Run {report.run_id} of {report.dag_id}: {report.state}",
+                *(f"  {line}" for line in columns(rows)),
+                *columns([(f"{name}:", place) for name, place in places.items() if place]),
+            ]
+        )
 
     @property
     def failure(self) -> str | None:
         return LocalHistory(self.plan).failure(self.report)
+
+
+def _note(task: TaskReport) -> str:
+    items = f"{count(len(task.items), 'item')}. " if task.items else ""
+    return items + (task.message if task.state != "failed" else "")  # a failure is told in full
 
 
 def run(request: Request) -> Ran:
@@ -44,7 +61,7 @@ def run(request: Request) -> Ran:
         raise Refused(Problem("bad-argument", cause, "Leave out the other options, or --airflow."))
     with request.face.follow(plan) as update:
         if given.airflow:
-            from ..runner.airflow import run_on_airflow
+            from ..remote.scratch_run import run_on_airflow
 
             return Ran(plan, run_on_airflow(plan, params, update))
         local["resume"] = LATEST if given.resume else None

@@ -18,16 +18,21 @@ from ..model import Plan, Problem
 from ..runtime.job import Job, RunContext
 from ..runtime.manifest import Manifest
 from ..runtime.store import RunStore
+from ..runtime.workdir import fill_shared_folder
 from .attempts import Attempts, has_own_environment
+from .facts import Circumstances, NotingAttempts
 from .history import local_store, read_report, runs_of_notebook, save_report
 from .report import RunReport, State, TaskReport
-from .reuse import Reuse, copy_run, task_facts
+from .reuse import NO_RESULT, Reuse, copied_files, copy_run
 from .schedule import Schedule
 from .stage import refuse_missing_samples, stage_export
 from .warm import WarmProcess, can_fork, modules_to_preload
 
 LATEST = "latest"
+NOT_SELECTED = "It was not selected."
 _SECONDS_BETWEEN_SAVES = 0.5
+
+_Earlier = tuple[RunStore, dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,10 @@ class RunOptions:
     only: str | None = None
     resume: str | None = None  # a run's id, or LATEST
     changed: bool = False
+
+    @property
+    def reuses(self) -> bool:
+        return bool(self.start or self.only or self.resume or self.changed)
 
 
 def stored_inputs(facts: dict[str, Any]) -> tuple[dict[str, Any], RunContext]:
@@ -71,13 +80,7 @@ class LocalRun:
             export = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="nbpipes-"))
             stage_export(plan, Path(export))
             manifest = Manifest.load(export)
-            selected = self._selected(manifest)
-            refuse_missing_samples(plan, selected)
-            job, settled = self._open_run(export, manifest, selected)
-            self._attempts = Attempts(plan, self._run, manifest, warm)
-            if self._is_stopped:
-                self._attempts.stop()
-            self._schedule = Schedule(plan, job, self._attempts, settled)
+            self._prepare(export, manifest, warm)
             try:
                 workers = self._options.jobs or max(os.cpu_count() or 1, 4)
                 self._schedule.run(workers, lambda: on_update(self._progress()))
@@ -86,85 +89,121 @@ class LocalRun:
         on_update(report)
         return report
 
+    def _prepare(self, export: str, manifest: Manifest, warm: WarmProcess | None) -> None:
+        plan, selected, earlier = self._plan, self._selected(manifest), self._earlier_run()
+        refuse_missing_samples(plan, selected)
+        params, context = self._inputs(earlier)
+        storage, now = local_store(plan), Circumstances(plan, params)
+        self._run = run = RunStore(storage, plan.settings.dag_id, context.run_id)
+        run.describe(notebook=str(plan.pipeline.notebook.path.resolve()), state="running")
+        copies, reused = copied_files(plan), {}
+        if earlier:
+            reused = self._reuse(earlier, manifest, now, context)
+        elif self._options.reuses:
+            self._reasons = dict.fromkeys(selected, NO_RESULT)
+        inputs = base64.b64encode(pickle.dumps((params, context.logical_date))).decode()
+        run.describe(dates=context.dates_as_text(), inputs=inputs, copies=copies)
+        if manifest.workdir:
+            self._workdir = Path(manifest.workdir).expanduser().resolve()
+        else:  # filled now, or the copies would look like the first task's work
+            self._workdir = fill_shared_folder(run, export, manifest)[0]
+        self._attempts = NotingAttempts(plan, run, manifest, warm, now)
+        if self._is_stopped:
+            self._attempts.stop()
+        job = Job(export, "", context, params, store=storage.locate(""))
+        tasks = tuple(task for task in plan.tasks if task.id in selected or task.id in reused)
+        self._schedule = Schedule(replace(plan, tasks=tasks), job, self._attempts, reused)
+
     def _selected(self, manifest: Manifest) -> set[str]:
         options = self._options
         for name in filter(None, (options.start, options.until, options.only)):
             if name not in manifest.steps:
                 fix = did_you_mean(name, manifest.steps) or "`nbpipes graph` lists the tasks."
                 raise Refused(Problem("unknown-task", f"There is no task {name}.", fix))
-        if last := options.only or options.until:
-            return {last, *(step.id for step in manifest.ancestors(last))}
-        return set(manifest.steps)
+        if options.only and (options.start or options.until):
+            cause = "--only names the one task to run, so it takes neither --from nor --until."
+            raise Refused(Problem("bad-argument", cause, "Leave out one of them."))
+        last = options.only or options.until
+        selected = {last, *(s.id for s in manifest.ancestors(last))} if last else {*manifest.steps}
+        if options.start and options.start not in selected:
+            cause = f"Task {options.start} is not above task {last}, so no task lies between them."
+            raise Refused(Problem("bad-argument", cause, "`nbpipes graph` shows the order."))
+        return selected
 
-    def _earlier_run(self) -> tuple[RunStore, dict[str, Any]] | None:
-        options = self._options
-        if not (options.start or options.only or options.resume or options.changed):
+    def _earlier_run(self) -> _Earlier | None:
+        wanted = self._options.resume
+        if not self._options.reuses:
             return None
-        runs = [each for each in runs_of_notebook(self._plan) if "report" in each[1]]
-        runs = [each for each in runs if read_report(each[1]).state != "running"]
-        wanted = [each for each in runs if options.resume in (None, LATEST, each[0].run_id)]
-        if wanted and not wanted[0][1].get("pruned"):
-            return wanted[0]
-        if options.resume:
-            cause = "There is no such run to resume, or it is still running."
+        runs = (
+            (run, facts)
+            for run, facts in runs_of_notebook(self._plan)
+            if "report" in facts and wanted in (None, LATEST, run.run_id)
+        )
+        for run, facts in runs:
+            if read_report(facts).state != "running" and not facts.get("pruned"):
+                return run, facts
+            if wanted:
+                state = "has lost its values" if facts.get("pruned") else "is still running"
+                cause = f"Run {run.run_id} {state}, so it cannot be resumed."
+                raise Refused(Problem("cannot-resume", cause, "Start a new run."))
+        if wanted:
+            cause = "There is no such run to resume."
             raise Refused(Problem("unknown-run", cause, "`nbpipes runs` lists the runs."))
         return None
 
-    def _open_run(
-        self, export: str, manifest: Manifest, selected: set[str]
-    ) -> tuple[Job, dict[str, TaskReport]]:
-        plan, options, earlier = self._plan, self._options, self._earlier_run()
-        zone = ZoneInfo(plan.settings.timezone)
+    def _inputs(self, earlier: _Earlier | None) -> tuple[dict[str, Any], RunContext]:
+        options, zone = self._options, ZoneInfo(self._plan.settings.timezone)
         self._started = datetime.now(zone)
         params, date = dict(options.params), options.date or self._started
         run_id = f"local_{self._started:%Y%m%d_%H%M%S_%f}"
-        if earlier and not options.changed:  # reused tasks saw that run's parameters and date
+        if earlier and (options.resume or not options.changed):  # it goes on with that run's work
             before, context = stored_inputs(earlier[1])
-            params, date = before | params, options.date or context.logical_date
+            known = {parameter.name for parameter in self._plan.pipeline.parameters}
+            params = {name: value for name, value in before.items() if name in known} | params
+            date = options.date or context.logical_date
             run_id = context.run_id if options.resume else run_id
-        date = date if date.tzinfo else date.replace(tzinfo=zone)
-        context, storage = RunContext.manual(run_id, date), local_store(plan)
-        self._run = run = RunStore(storage, plan.settings.dag_id, run_id)
-        facts = task_facts(plan, params)
-        notebook = str(plan.pipeline.notebook.path.resolve())
-        inputs = base64.b64encode(pickle.dumps((params, date))).decode()
-        run.describe(notebook=notebook, state="running", dates=context.dates_as_text())
-        settled = self._reuse(earlier, export, facts, date) if earlier else {}
-        run.describe(facts=facts, inputs=inputs)
-        for task in plan.tasks:
-            if task.id not in selected and task.id not in settled:
-                settled[task.id] = TaskReport(task.id, "skipped", message="It was not selected.")
-        return Job(export, "", context, params, store=storage.locate("")), settled
+        return params, RunContext.manual(run_id, date if date.tzinfo else date.replace(tzinfo=zone))
 
     def _reuse(
-        self,
-        earlier: tuple[RunStore, dict[str, Any]],
-        export: str,
-        facts: dict[str, dict[str, str]],
-        date: datetime,
+        self, earlier: _Earlier, manifest: Manifest, now: Circumstances, context: RunContext
     ) -> dict[str, TaskReport]:
-        options, (source, before) = self._options, earlier
+        options, (source, facts) = self._options, earlier
         if source.run_id != self._run.run_id:
             copy_run(source, self._run)
         forced = {name: "it was asked for" for name in (options.start, options.only) if name}
-        if not options.changed and date != stored_inputs(before)[1].logical_date:
-            forced = dict.fromkeys(facts, "the run has another date")
-        reuse = Reuse(self._plan, self._run, export, before)
-        self._reasons = reuse.reasons_to_run(facts, forced, careful=options.changed)
+        is_redated = context.logical_date != stored_inputs(facts)[1].logical_date
+        if is_redated and not options.changed:
+            forced = dict.fromkeys(manifest.steps, "the run has another date")
+        report = read_report(facts)
+        reuse = Reuse(self._plan, manifest, now, self._run, report, facts["copies"])
+        self._reasons = reuse.reasons_to_run(forced, careful=options.changed)
+        reused = f"Reused from run {source.run_id}."
         return {
-            task.id: replace(task, message=f"Reused from run {source.run_id}.", seconds=None)
-            for task in read_report(before).tasks
-            if task.id in facts and task.id not in self._reasons
+            task.id: self._as_reused(task, task.message if "Reused" in task.message else reused)
+            for task in report.tasks
+            if task.id in manifest.steps and task.id not in self._reasons
         }
 
+    def _as_reused(self, task: TaskReport, message: str) -> TaskReport:
+        def in_this_run(area: str, path: str | None) -> str | None:
+            return path and str(self._run.local(area) / Path(path).name)
+
+        items = tuple(self._as_reused(item, message) for item in task.items)
+        notebook, log = in_this_run("notebooks", task.notebook), in_this_run("logs", task.log)
+        return TaskReport(task.id, task.state, notebook, log, None, message, items)
+
+    def _task_report(self, task_id: str) -> TaskReport:
+        task = self._schedule.reports.get(task_id)
+        if task is None:
+            return TaskReport(task_id, "skipped", message=NOT_SELECTED)
+        if task_id in self._reasons and task.state in ("running", "success") and not task.message:
+            verb = "Runs" if task.state == "running" else "Ran"
+            return replace(task, message=f"{verb} because {self._reasons[task_id]}.")
+        return task
+
     def _report(self, state: State) -> RunReport:
-        tasks = tuple(
-            replace(task, message=f"Ran because {self._reasons[task.id]}.")
-            if task.id in self._reasons and task.state == "success" and not task.message
-            else task
-            for task in self._schedule.reports.values()
-        )
-        workdir = self._schedule.workdir or str(self._run.local("work"))
+        tasks = tuple(self._task_report(task.id) for task in self._plan.tasks)
+        workdir = str(self._workdir)
         return RunReport(self._run.dag_id, self._run.run_id, state, tasks, self._started, workdir)
 
     def _progress(self) -> RunReport:

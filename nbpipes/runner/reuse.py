@@ -1,81 +1,48 @@
 """Decides which tasks of an earlier run still hold, and says why each other task runs."""
 
-import ast
-import json
+import filecmp
 import os
 import shutil
-import site
-import sys
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
+from ..analysis.files import is_relative, may_overlap
+from ..export.manifest import copied_path
 from ..model import Plan, PlannedTask
-from ..reading.python import parse_block
-from ..runtime.manifest import Manifest
+from ..runtime import bridge
+from ..runtime.engine_settings import KERNEL_ENVIRONMENT
+from ..runtime.manifest import COPIED_FILES, Manifest
 from ..runtime.process.outside import signature
-from ..runtime.record import Record, digest_of, instance_key, salted
+from ..runtime.process.state import ENVIRONMENT
+from ..runtime.record import Record, instance_key, salted
 from ..runtime.store import RunStore
 from ..runtime.undo import Undo
-from ..runtime.workdir import fill_shared_folder
+from .attempts import option_of
+from .facts import FOLDER, MOST_FILES, Circumstances, Facts, marks_in
+from .reach import ENTROPY
+from .report import RunReport
 
-ENVIRONMENT_KEY = "environment variable:"
-
-
-def task_facts(plan: Plan, params: Mapping[str, object]) -> dict[str, dict[str, str]]:
-    """For each task, digests of what decides its result, by the reason to give if one differs."""
-    values = {p.name: repr(params.get(p.name, p.default)) for p in plan.pipeline.parameters}
-    packages = _digest(sys.prefix, [signature(folder) for folder in site.getsitepackages()])
-    prelude = _digest([block.source for block in plan.prelude])
-    base = Path(plan.pipeline.notebook.path.parent, plan.settings.workdir or "")
-    facts = {}
-    for task in plan.tasks:
-        blocks = (*task.settings, *(replay.block for replay in task.replays), *task.task.blocks)
-        used = {
-            *task.takes,
-            *task.may_take,
-            *task.binds,
-            *(n for r in task.replays for n in r.takes),
-        }
-        named = [path for block in blocks for path in _named_paths(plan, base, block.source)]
-        facts[task.id] = {
-            "its code changed": _digest([block.source for block in blocks], task.task.options),
-            "the cells above the first task changed": prelude,
-            "its parameters changed": _digest(
-                [(n, v) for n, v in values.items() if used & {n, "*"}]
-            ),
-            "its links to other tasks changed": _digest(task.upstream, task.takes, task.gives),
-            "the installed packages changed": packages,
-            # Native libraries open files where the run cannot see it.
-            "a file that it names changed": _digest([(path, signature(path)) for path in named]),
-        }
-    return facts
+NO_RESULT = "it has no earlier result"
+_SET_BY_THE_RUN = {
+    *KERNEL_ENVIRONMENT, "PYTHONHASHSEED", "PYTHONUNBUFFERED", bridge.ADDRESS_VARIABLE,
+    bridge.SCRATCH_VARIABLE,
+}  # fmt: skip
 
 
-def _named_paths(plan: Plan, base: Path, source: str) -> Iterator[str]:
-    if "'" not in source and '"' not in source:
-        return
-    for node in ast.walk(parse_block(source)):
-        text = node.value if isinstance(node, ast.Constant) else None
-        if isinstance(text, str) and len(text) < 1000 and ("." in text or "/" in text):
-            if text in plan.files:
-                yield str(plan.files[text])
-            elif plan.settings.workdir or text.startswith(("/", "~")):
-                path = os.path.join(base, os.path.expanduser(text))
-                if text.strip("./") and os.path.exists(path):
-                    yield path
-
-
-def _digest(*facts: object) -> str:
-    return digest_of(json.dumps(facts, default=repr).encode())[:16]
+def copied_files(plan: Plan) -> dict[str, str]:
+    return {name: signature(str(path)) for name, path in plan.files.items()}
 
 
 def copy_run(earlier: RunStore, run: RunStore) -> None:
-    """Stored values never change, so the two runs can share them."""
-    for area in ("records", "values", "notebooks", "undo", "surprises", "logs", "work"):
+    # Python tells a module from its bytecode only by size and whole seconds.
+    bytecode = shutil.ignore_patterns("__pycache__")
+    for area in ("records", "values", "surprises", "facts", "notebooks", "logs", "undo", "work"):
         if earlier.local(area).is_dir():
-            copy = os.link if area == "values" else shutil.copy2
-            shutil.copytree(earlier.local(area), run.local(area), True, copy_function=copy)
+            # The store replaces its own files and never changes one, so two runs can share them.
+            copy = shutil.copy2 if area in ("logs", "undo", "work") else os.link
+            shutil.copytree(earlier.local(area), run.local(area), True, bytecode, copy)
     if earlier.local("copied.json").exists():
         shutil.copy(earlier.local("copied.json"), run.local("copied.json"))
 
@@ -83,31 +50,44 @@ def copy_run(earlier: RunStore, run: RunStore) -> None:
 class Reuse:
     """Works on a run that holds an earlier run's results."""
 
-    def __init__(self, plan: Plan, run: RunStore, export: str, earlier: dict[str, Any]) -> None:
+    def __init__(
+        self, plan: Plan, manifest: Manifest, now: Circumstances, run: RunStore,
+        earlier: RunReport, earlier_copies: dict[str, str],
+    ) -> None:  # fmt: skip
         self._plan = plan
+        self._manifest = manifest
+        self._now = now
         self._run = run
-        self._export = export
-        self._earlier = earlier
-        self._ended = {task["id"]: task["state"] for task in earlier["report"]["tasks"]}
-        self._records = {task: self._read_records(task) for task in self._ended}
+        self._work = run.local("work")
+        self._states = {task.id: task.state for task in earlier.tasks}
+        self._earlier_copies = earlier_copies
+        self._records = {task: self._read_records(task) for task in self._states}
+        self._facts = {task: facts for task in self._states if (facts := Facts.read(run, task))}
 
-    def reasons_to_run(
-        self, facts: dict[str, dict[str, str]], forced: Mapping[str, str], careful: bool
-    ) -> dict[str, str]:
-        """`careful` also doubts what a task read from outside. Clears what will run again."""
-        manifest = Manifest.load(self._export)
-        files = fill_shared_folder(self._run, self._export, manifest, apply=False)[1]
+    def reasons_to_run(self, forced: Mapping[str, str], careful: bool) -> dict[str, str]:
+        """Takes back what these tasks did. `careful` also doubts what cannot be fingerprinted."""
+        own = self._readers_of_changed_copies()
+        for task in self._plan.tasks:
+            if reason := next(self._doubts(task, careful), None):
+                own[task.id] = reason
+        own |= forced
+        cleared: list[str] = []
+        while True:
+            reasons = self._with_tasks_below(own)
+            kept = self._manifest.steps.keys() - reasons.keys()
+            leaving = [task for task in self._states if task not in kept and task not in cleared]
+            if not leaving:
+                return reasons
+            self._clear(leaving)
+            cleared += leaving
+            own = self._remove_leftovers(kept) | own
+
+    def _with_tasks_below(self, own: dict[str, str]) -> dict[str, str]:
         reasons: dict[str, str] = {}
         for task in self._plan.tasks:
-            own = forced.get(task.id) or next(self._doubts(task, facts[task.id], files), None)
-            own = own or (next(self._outside_doubts(task), None) if careful else None)
             above = next((f"task {each} ran" for each in task.upstream if each in reasons), None)
-            if reason := own or above:
+            if reason := own.get(task.id) or above:
                 reasons[task.id] = reason
-        current = {task.id for task in self._plan.tasks}
-        for task_id in reversed(self._ended):
-            if task_id in reasons or task_id not in current:
-                self._clear(task_id)
         return reasons
 
     def _read_records(self, task: str) -> list[Record]:
@@ -115,47 +95,176 @@ class Reuse:
         keys = [instance_key(task, index) for index in range((found and found[0].items) or 0)]
         return found + [record for record, _ in self._run.read_records(keys).values()]
 
-    def _doubts(self, task: PlannedTask, facts: dict[str, str], files: list[str]) -> Iterator[str]:
-        records = self._records.get(task.id, [])
-        has_result = records or task.task.kind == "operator"
-        if self._ended.get(task.id) not in ("success", "skipped") or not has_result:
-            yield "it has no earlier result"
+    def _doubts(self, task: PlannedTask, careful: bool) -> Iterator[str]:
+        if task.task.kind == "operator" and not (task.task.options.when or task.task.options.map):
+            # It never fires, so only its stand-in matters. The tasks below check that.
+            yield from [] if self._states.get(task.id) == "skipped" else [NO_RESULT]
+            return
+        before, records = self._facts.get(task.id), self._records.get(task.id, [])
+        if self._states.get(task.id) == "failed":
+            yield "it failed last time"
+        if not before or not records or self._states[task.id] not in ("success", "skipped"):
+            yield NO_RESULT
+            return
         if any(record.stopped is not None for record in records):
             yield "it stopped the run"
-        before = self._earlier["facts"].get(task.id, {})
-        yield from (reason for reason, digest in facts.items() if before.get(reason) != digest)
-        for name in files:
-            is_anyones = not any(
-                _has_read(r, name) for each in self._records.values() for r in each
-            )
-            if is_anyones or any(_has_read(record, name) for record in records):
-                yield f"the file {name} changed"
+        now = self._now.facts(task)
+        yield from (why for why, digest in now.digests.items() if before.digests[why] != digest)
+        for name in sorted({*now.gives} - {*before.gives}):
+            yield f"a task below now needs `{name}`"
+        names = self._now.code(task).names.union(*(record.taken for record in records))
+        for name, digest in now.params.items():
+            if before.params.get(name) != digest and names & {name, "*"}:
+                yield f"the parameter {name} changed"
+        if careful and task.task.kind != "operator":
+            yield from self._unrepeatable(task, records, now)
+        yield from self._changed_variables(records)
+        for path in self._changed_files(task, before, now):
+            if careful or not self._is_the_runs_doing(path):
+                yield f"the {'folder' if os.path.isdir(path) else 'file'} {path} changed"
 
-    def _outside_doubts(self, task: PlannedTask) -> Iterator[str]:
-        if task.task.kind == "operator":
-            return
-        for record in self._records[task.id]:
-            if record.unrepeatable:
-                yield record.unrepeatable
-            for path, mark in (*record.files_read.items(), *record.files_written.items()):
-                if os.path.isabs(path) and signature(path) != mark:
-                    yield f"the file {path} changed"
-            yield from (f"it lists {path}" for path in record.folders_listed if os.path.isabs(path))
+    def _changed_variables(self, records: list[Record]) -> Iterator[str]:
+        for record in records:
             for key, digest in record.state_read.items():
-                name = key.removeprefix(ENVIRONMENT_KEY)
-                if digest and digest != salted(record, os.environ.get(name)):
+                kind, _, name = key.partition(":")
+                is_users = kind == ENVIRONMENT and digest and name not in _SET_BY_THE_RUN
+                if is_users and digest != salted(record, os.environ.get(name)):
                     yield f"the environment variable {name} changed"
-        if task.reads_outside or task.writes_outside:
-            yield "it uses a database, the network, a program or the clock"
 
-    def _clear(self, task: str) -> None:
-        records = self._records[task]
-        items = range(records[0].items or 0) if records else ()
-        for key in (*(instance_key(task, index) for index in reversed(items)), task):
-            Undo(self._run, key).roll_back()
-            for area in ("records", "values", "surprises"):
-                self._run.storage.remove(self._run.path(area, key))
+    def _changed_files(self, task: PlannedTask, before: Facts, now: Facts) -> Iterator[str]:
+        """Files outside the run's folder."""
+        records, store = self._records[task.id], f"{self._work.parent.parent}/"
+        written = {path: mark for record in records for path, mark in record.files_written.items()}
+        for record in records:
+            for path, mark in (*record.files_read.items(), *record.files_written.items()):
+                if os.path.isabs(path) and not path.startswith(store) and signature(path) != mark:
+                    yield path
+            for path in filter(os.path.isabs, record.folders_listed):
+                if not 0 < _changed_at(path) < before.started:
+                    yield path
+        for path, _ in sorted(before.named_files.items() ^ now.named_files.items()):
+            is_read = any(may_overlap(each.removeprefix("~"), path) for each in task.reads_paths)
+            if is_read or written.get(path) != signature(path):
+                yield path
+
+    def _is_the_runs_doing(self, path: str) -> bool:
+        """Or resuming would run again whatever read a file that a later task went on to change."""
+        for task, facts in self._facts.items():
+            if self._states[task] == "failed" and not path.endswith(".py"):
+                if facts.started < _changed_at(path) < (facts.ended or 0):
+                    return True
+            elif any(r.files_written.get(path) == signature(path) for r in self._records[task]):
+                return True
+        return False
+
+    def _unrepeatable(self, task: PlannedTask, records: list[Record], now: Facts) -> Iterator[str]:
+        code = self._now.code(task)
+        yield from filter(None, (record.unrepeatable for record in records))
+        yield from sorted(code.unrepeatable)
+        if any(self._now.params.get(name, 0) is None for name in code.seeds):
+            yield ENTROPY
+        if task.writes_outside:
+            yield "it may change something outside the run's folder"
+        if task.reads_outside:
+            yield "it may read a database, the network or the clock"
+        if any(option_of(self._plan, task, name) for name in ("kernel", "python")):
+            yield "it has an environment of its own, whose packages may have changed"
+        if len(now.named_files) > MOST_FILES:
+            yield f"it names more than {MOST_FILES:,} files"
+        is_seen = not code.may_read_unseen and any(
+            not path.endswith(".py") for record in records for path in record.files_read
+        )
+        if not is_seen and any(path.startswith("*") for path in task.reads_paths):
+            yield "it reads a path that only the run knows"
+
+    def _readers_of_changed_copies(self) -> dict[str, str]:
+        reasons: dict[str, str] = {}
+        tasks = [task for task in self._plan.tasks if task.id in self._facts]
+        copies = copied_files(self._plan)
+        for name in sorted({name for name, _ in copies.items() ^ self._earlier_copies.items()}):
+            if len(reasons) < len(tasks) and not self._has_same_bytes(name):
+                readers = [task for task in tasks if self._may_have_read(task, name)]
+                is_new = name not in self._earlier_copies
+                why = f"the file {name} {'is new' if is_new else 'changed'}"
+                reasons = {task.id: why for task in readers or tasks} | reasons
+        return reasons
+
+    def _place_of(self, name: str) -> str:
+        return copied_path(self._plan, name).removeprefix(f"{COPIED_FILES}/")
+
+    def _has_same_bytes(self, name: str) -> bool:
+        copy, source = self._work / self._place_of(name), self._plan.files.get(name)
+        is_untouched = self._place_of(name) not in self._touched and copy.is_file()
+        return bool(is_untouched and source and filecmp.cmp(source, copy, shallow=False))
+
+    @cached_property
+    def _touched(self) -> set[str]:
+        return {name for facts in self._facts.values() for name in facts.touched}
+
+    def _may_have_read(self, task: PlannedTask, name: str) -> bool:
+        place = self._place_of(name)
+        names = {place, os.path.realpath(self._plan.files.get(name, place))}
+        is_listed_anew = name not in self._plan.files or name not in self._earlier_copies
+        folders = {str(each) for each in Path(place).parents} | {""} if is_listed_anew else set()
+        return (
+            place in self._facts[task.id].touched
+            or any(
+                names & record.files_read.keys() or folders & {*record.folders_listed}
+                for record in self._records[task.id]
+            )
+            or any(is_relative(p) and may_overlap(p, name) for p in self._now.patterns(task))
+        )
+
+    def _clear(self, tasks: list[str]) -> None:
+        for undo in reversed(Undo.all(self._run, tasks)):
+            undo.roll_back()
+        for task in tasks:
+            records = self._records[task]
+            items = range(records[0].items or 0) if records else ()
+            for key in (task, *(instance_key(task, index) for index in items)):
+                self._run.forget(key)
+                self._run.storage.remove(self._run.notebook_path(key))
+            self._run.storage.remove(self._run.path("facts", task))
+        for bytecode in list(self._work.rglob("__pycache__")):
+            shutil.rmtree(bytecode)
+
+    def _remove_leftovers(self, kept: set[str]) -> dict[str, str]:
+        """What native code wrote cannot be undone. It goes, and all who had a hand in it run."""
+        marks, reasons = marks_in(self._work), {}
+        sources = {self._place_of(name): path for name, path in self._plan.files.items()}
+        wanted: dict[str, tuple[str | None, str]] = {}
+        for task, facts in sorted(self._facts.items(), key=lambda item: -item[1].started):
+            if task not in kept:
+                wanted |= {n: (mark, task) for n, mark in self._own_changes(task, marks).items()}
+        for name, (mark, task) in sorted(wanted.items(), reverse=True):
+            if marks.get(name) == mark:
+                continue
+            if marks.get(name) == FOLDER:
+                with suppress(OSError):  # a task that stays has files in it
+                    (self._work / name).rmdir()
+                continue
+            (self._work / name).unlink(missing_ok=True)
+            if name in sources:
+                (self._work / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(sources[name], self._work / name)
+            why = f"it may write {name}, as task {task} does"
+            reasons |= {t: why for t in kept & self._facts.keys() if name in self._facts[t].touched}
+        return reasons
+
+    def _own_changes(self, task: str, marks: dict[str, str]) -> dict[str, str | None]:
+        facts = self._facts[task]
+        touched = facts.touched
+        if facts.ended is None:
+            files = ((name, mark) for name, mark in marks.items() if mark != FOLDER)
+            touched = {name: None for name, mark in files if int(mark.split()[1]) > facts.started}
+        beside = self._manifest.unordered(task) if touched and task in self._manifest.steps else []
+        records = (record for step in beside for record in self._records.get(step.id, ()))
+        theirs = {name for record in records for name in record.files_written}
+        return {name: mark for name, mark in touched.items() if name not in theirs}
 
 
-def _has_read(record: Record, name: str) -> bool:
-    return name in record.files_read or os.path.dirname(name) in record.folders_listed
+def _changed_at(path: str) -> int:
+    try:
+        return os.stat(path).st_ctime_ns
+    except OSError:
+        return 0

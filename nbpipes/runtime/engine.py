@@ -15,6 +15,7 @@ from traitlets import Type
 from traitlets.config import Config
 
 from . import bridge
+from .engine_settings import KERNEL_ENVIRONMENT
 
 
 def _send(kind: str, content: object) -> None:
@@ -57,8 +58,8 @@ class ZMQInteractiveShell(InteractiveShell):
     kernel = SimpleNamespace()
 
     def init_environment(self) -> None:
-        os.environ.setdefault("MPLBACKEND", "module://matplotlib_inline.backend_inline")
-        os.environ.update(TERM="xterm-color", CLICOLOR="1", PAGER="cat", GIT_PAGER="cat")
+        backend = os.environ.get("MPLBACKEND") or KERNEL_ENVIRONMENT["MPLBACKEND"]
+        os.environ.update(KERNEL_ENVIRONMENT, MPLBACKEND=backend)
 
     def init_virtualenv(self) -> None:
         pass

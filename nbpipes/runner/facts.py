@@ -1,0 +1,204 @@
+"""Notes what each task of a local run started from, so that a later run can tell if it holds."""
+
+import glob
+import json
+import os
+import pickle
+import re
+import sys
+import threading
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import islice
+from pathlib import Path
+
+from ..analysis.files import is_relative, is_url
+from ..model import Block, Plan, PlannedTask
+from ..runtime.job import Job, Outcome
+from ..runtime.manifest import Manifest
+from ..runtime.process.outside import signature
+from ..runtime.record import digest_of
+from ..runtime.store import RunStore
+from .attempts import Attempts
+from .reach import Code, Reach, blocks_of
+from .report import TaskReport
+from .warm import WarmProcess
+
+MOST_FILES = 5000  # outside the run's folder; a task that names more is never reused
+FOLDER = "folder"
+# Python and the C library read these where the run cannot see it.
+_PROCESS_SETTINGS = re.compile(r"TZ|LANG|LC_\w+|PYTHON(PATH|HASHSEED|UTF8|OPTIMIZE|WARNINGS)")
+_LONGEST_PATH = 1000
+
+
+@dataclass
+class Facts:
+    digests: dict[str, str]  # by the reason to give when one differs
+    gives: list[str]
+    params: dict[str, str]  # digests
+    named_files: dict[str, str]  # outside the run's folder, with their signatures
+    started: int = 0  # as the file system counts time
+    ended: int | None = None  # None if the run was killed meanwhile
+    # What changed in the run's folder while it ran, with the marks from before.
+    touched: dict[str, str | None] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, run: RunStore, task: str) -> "Facts | None":
+        data = run.storage.read(run.path("facts", task))
+        return cls(**json.loads(data)) if data else None
+
+    def write(self, run: RunStore, task: str) -> None:
+        run.storage.write(run.path("facts", task), json.dumps(vars(self)).encode())
+
+
+class Circumstances:
+    """The code, parameters, packages and files as they are now."""
+
+    def __init__(self, plan: Plan, params: Mapping[str, object]) -> None:
+        self._plan = plan
+        self._overrides = params
+        self.params = {p.name: params.get(p.name, p.default) for p in plan.pipeline.parameters}
+        self._param_digests = {name: _value_digest(value) for name, value in self.params.items()}
+        self._orders = {task.id: order for order, task in enumerate(plan.tasks)}
+        self._samples: dict[str | None, list[object]] = defaultdict(list)
+        for options in (task.task.options for task in plan.tasks if task.task.options.result):
+            self._samples[options.result].append(options)
+        self._reach = Reach(plan)
+        self._codes: dict[str, Code] = {}
+        self._source = cache(self._without_defaults)
+        settings = [(k, v) for k, v in sorted(os.environ.items()) if _PROCESS_SETTINGS.fullmatch(k)]
+        self._shared = {
+            "the cells above the first task changed": _digest(*map(self._source, plan.prelude)),
+            "the pipeline's settings changed": _digest(
+                plan.settings.defaults, plan.settings.workdir, plan.settings.timezone
+            ),
+            "the installed packages changed": _digest(sys.version, *_installed_packages()),
+            "the time zone, the locale or Python's settings changed": _digest(settings),
+        }
+
+    def code(self, task: PlannedTask) -> Code:
+        if task.id not in self._codes:
+            self._codes[task.id] = self._reach.of(task)
+        return self._codes[task.id]
+
+    def facts(self, task: PlannedTask) -> Facts:
+        digests = {
+            "its code changed": _digest(*map(self._source, blocks_of(task))),
+            "its options changed": _digest(task.task.options),
+            "an operator's --sample changed": _digest(
+                [each for name in (*task.takes, *task.may_take) for each in self._samples[name]]
+            ),
+            **self._shared,
+            "its links to other tasks changed": _digest(task.upstream, task.takes, task.may_take),
+            # Stored objects are numbered by their task's place.
+            "a task above it was added or removed": _digest(self._orders[task.id]),
+        }
+        files = dict(islice(self._named_files(task), MOST_FILES + 1))
+        return Facts(digests, list(task.gives), self._param_digests, files, time.time_ns())
+
+    def patterns(self, task: PlannedTask) -> set[str]:
+        """The paths that it may read, where `*` is any text."""
+        code = self.code(task)
+        texts = {str(value) for name, value in self._overrides.items() if name in code.names}
+        if code.may_read_unseen:  # any text may be a path, or SQL with paths in it
+            texts |= code.texts | {word for text in code.texts for word in text.split("'")[1::2]}
+        paths = (t for t in texts if t.strip("./*~") and len(t) < _LONGEST_PATH and t.isprintable())
+        return {*task.reads_paths, *(os.path.normpath(t) for t in paths if not is_url(t))}
+
+    def _named_files(self, task: PlannedTask) -> Iterator[tuple[str, str]]:
+        """Native libraries open files where the run cannot see it."""
+        plan = self._plan
+        base = Path(
+            plan.pipeline.notebook.path.parent, os.path.expanduser(plan.settings.workdir or "")
+        )
+        for pattern in sorted(self.patterns(task)):
+            is_copied = is_relative(pattern) and not plan.settings.workdir
+            if not is_copied and not is_url(pattern) and pattern != "*":
+                whole = os.path.abspath(base / os.path.expanduser(pattern))
+                wildcards = "*".join(map(glob.escape, whole.split("*")))
+                for found in glob.iglob(wildcards, include_hidden=True):
+                    for path in _files_at(found):
+                        yield os.path.realpath(path), signature(path)
+
+    def _without_defaults(self, block: Block) -> str:
+        """Another default is another parameter value, which concerns only its readers."""
+        source = block.source
+        if block.role == "params":
+            spans = (p.span for p in self._plan.pipeline.parameters if p.block == block)
+            for start, end in sorted(spans, reverse=True):
+                source = source[:start] + source[end:]
+        return source
+
+
+class NotingAttempts(Attempts):
+    """Keeps each task's facts beside its record."""
+
+    def __init__(
+        self, plan: Plan, run: RunStore, manifest: Manifest, warm: WarmProcess | None,
+        now: Circumstances,
+    ) -> None:  # fmt: skip
+        super().__init__(plan, run, manifest, warm)
+        self._store = run
+        self._now = now
+        self._begun: dict[str, tuple[Facts, dict[str, str]]] = {}
+        self._jobs_left: Counter[str] = Counter()  # a mapped task has one for each item
+        self._counting = threading.Lock()
+
+    def run(
+        self, task: PlannedTask, job: Job, on_start: Callable[[TaskReport], None]
+    ) -> tuple[TaskReport, Outcome]:
+        work = self._store.local("work")
+        if job.map_index is None:
+            self._begun[task.id] = self._now.facts(task), marks_in(work)
+            self._begun[task.id][0].write(self._store, task.id)
+            self._jobs_left[task.id] = 1
+        report, outcome = super().run(task, job, on_start)
+        with self._counting:
+            self._jobs_left[task.id] += (outcome.items or 0) - 1
+            is_last = not self._jobs_left[task.id]
+        if is_last:
+            (facts, before), after = self._begun.pop(task.id), marks_in(work)
+            changed = {name for name, _ in before.items() ^ after.items()}
+            facts.touched, facts.ended = {n: before.get(n) for n in changed}, time.time_ns()
+            facts.write(self._store, task.id)
+        return report, outcome
+
+
+def marks_in(root: Path) -> dict[str, str]:
+    """Each file's size and time, which a copy of it shares."""
+    marks = {}
+    for folder, folders, names in os.walk(root):
+        folders[:] = [name for name in folders if name != "__pycache__"]
+        prefix = f"{folder}/"[len(str(root)) + 1 :]
+        marks |= {prefix + name: FOLDER for name in folders}
+        for name in names:
+            with suppress(FileNotFoundError):
+                status = os.lstat(f"{folder}/{name}")
+                marks[prefix + name] = f"{status.st_size} {status.st_mtime_ns}"
+    return marks
+
+
+def _files_at(path: str) -> Iterator[str]:
+    if not os.path.isdir(path):
+        yield path
+    for folder, _, names in os.walk(path):
+        if "__pycache__" not in folder:
+            yield from (os.path.join(folder, name) for name in names)
+
+
+def _installed_packages() -> Iterator[tuple[str, str]]:
+    for folder in (entry for entry in sys.path if entry.endswith("-packages")):
+        for info in sorted(glob.glob(f"{glob.escape(folder)}/*-info")):
+            yield info, signature(info)
+
+
+def _value_digest(value: object) -> str:
+    return digest_of(pickle.dumps(value))[:16]
+
+
+def _digest(*facts: object) -> str:
+    return digest_of(json.dumps(facts, default=repr).encode())[:16]
