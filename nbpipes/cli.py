@@ -1,5 +1,7 @@
 """The terminal face: `nbpipes COMMAND ...`."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -19,6 +21,10 @@ FINE, FAILED, REFUSED, INTERRUPTED = 0, 1, 2, 130
 
 def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
+    if arguments is None:
+        # The process is ours, and short. Looking for garbage would take a fifth of its time.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     try:
         status = _answer(words)
         sys.stdout.flush()

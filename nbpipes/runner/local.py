@@ -21,7 +21,7 @@ from ..runtime.store import RunStore
 from ..runtime.workdir import fill_shared_folder
 from .attempts import Attempts, has_own_environment
 from .facts import Circumstances, NotingAttempts
-from .history import local_store, read_report, runs_of_notebook, save_report
+from .history import defaults_text, local_store, read_report, runs_of_notebook, save_report
 from .report import RunReport, State, TaskReport
 from .reuse import NO_RESULT, Reuse, copied_files, copy_run
 from .schedule import Schedule
@@ -102,7 +102,8 @@ class LocalRun:
         elif self._options.reuses:
             self._reasons = dict.fromkeys(selected, NO_RESULT)
         inputs = base64.b64encode(pickle.dumps((params, context.logical_date))).decode()
-        run.describe(dates=context.dates_as_text(), inputs=inputs, copies=copies)
+        dates, defaults = context.dates_as_text(), defaults_text(plan)
+        run.describe(dates=dates, inputs=inputs, defaults=defaults, copies=copies)
         if manifest.workdir:
             self._workdir = Path(manifest.workdir).expanduser().resolve()
         else:  # filled now, or the copies would look like the first task's work

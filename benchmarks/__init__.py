@@ -1,0 +1,1 @@
+"""Times nbpipes and its peers in turn. See docs/performance.md."""

@@ -1,0 +1,55 @@
+"""Time nbpipes and its peers in turn, and print the tables of docs/performance.md."""
+
+import argparse
+import os
+import platform
+import sys
+import tempfile
+from pathlib import Path
+
+from . import airflow, export, handover, kernel, local, scale
+from .measure import Bench, markdown
+
+GROUPS = {
+    "export": export.measure,
+    "run": local.measure_run,
+    "overhead": local.measure_overhead,
+    "airflow": airflow.measure_task,
+    "handover": handover.measure,
+    "parse": airflow.measure_parse,
+    "magics": kernel.measure_magics,
+    "picker": kernel.measure_picker,
+    "large-notebooks": scale.measure_notebooks,
+    "large-runs": scale.measure_runs,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(GROUPS)}")
+    names = parser.parse_args().names or list(GROUPS)
+    for name in set(names) - GROUPS.keys():
+        parser.error(f"there is no benchmark {name!r}")
+    rows = []
+    for name in names:
+        print(f"Measuring {name}", file=sys.stderr)
+        with tempfile.TemporaryDirectory(prefix="nbpipes-bench-") as folder:
+            rows += GROUPS[name](Bench(Path(folder)))
+    print(_machine())
+    for kind in dict.fromkeys(map(type, rows)):
+        print("\n" + markdown([row for row in rows if type(row) is kind]))
+
+
+def _machine() -> str:
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    models = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+    return (
+        f"Measured on {os.cpu_count()} cores of {next(models, platform.machine())}, "
+        f"{memory:.0f} GB of memory, {platform.system()}, Python {platform.python_version()}."
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,50 @@
+"""From a notebook to a pipeline's files, as a whole process."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from . import peers
+from .measure import NBPIPES, Bench, Row, as_time, expect, in_turn, verdict, versus
+from .workloads import frames
+
+
+def measure(bench: Bench) -> Iterator[Row]:
+    ours, soorgeon, kale = (partial(side, bench) for side in (_nbpipes, _soorgeon, _kale))
+    ours(10), soorgeon(10), kale(10)
+    small, theirs = in_turn(5, partial(ours, 10), partial(soorgeon, 10))
+    yield versus("Export, 10 tasks", small, peers.label("soorgeon"), theirs, 4)
+    large, huge = in_turn(3, partial(ours, 500), partial(ours, 5000))
+    yield versus("Export, 500 tasks", large, peers.label("soorgeon"), soorgeon(500), 10)
+    yield versus("Export, 500 tasks", large, peers.label("kale"), kale(500), 10)
+    yield Row(
+        "Export, 5,000 tasks",
+        as_time(huge),
+        f"500 tasks: {as_time(large)}",
+        f"{huge / large:.1f}× as long",
+        "at most 10× as long",
+        verdict(huge <= 10 * large),
+    )
+
+
+def _nbpipes(bench: Bench, tasks: int) -> float:
+    folder = bench.subfolder("nbpipes")
+    ran = bench.run(NBPIPES, "export", frames(tasks).for_nbpipes(folder / "work.ipynb"))
+    expect(len(list(folder.glob("dags/work/tasks/*.ipynb"))), tasks, "nbpipes' task count")
+    return ran.seconds
+
+
+def _soorgeon(bench: Bench, tasks: int) -> float:
+    folder = bench.subfolder("soorgeon")
+    notebook = frames(tasks).for_soorgeon(folder / "work.ipynb")
+    ran = bench.run(peers.program("soorgeon"), "refactor", notebook.name, cwd=folder)
+    expect(len(list(folder.glob("tasks/*"))), tasks, "soorgeon's task count")
+    return ran.seconds
+
+
+def _kale(bench: Bench, tasks: int) -> float:
+    folder = bench.subfolder("kale")
+    notebook = frames(tasks).for_kale(folder / "work.ipynb")
+    ran = bench.run(peers.program("kale"), "--nb", notebook, cwd=folder)
+    (pipeline,) = folder.glob(".kale/*.pipeline.yaml")
+    expect(pipeline.read_text().count("executorLabel:"), tasks, "Kale's task count")
+    return ran.seconds
