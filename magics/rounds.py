@@ -10,7 +10,6 @@ from IPython.core.getipython import get_ipython
 
 from nbpipes.model import Cell, Notebook
 from nbpipes.reading import read_pipeline
-from nbpipes.reading.functions import imported_names
 from nbpipes.reading.magic_line import MagicLine, parse_line
 from nbpipes.reading.options import TASK
 
@@ -91,6 +90,7 @@ def _each_item(
 def _assigned_names(body: str) -> tuple[str, ...]:
     """As the pipeline sees them, so that both make lists of the same names."""
     from nbpipes.analysis import plan_pipeline
+    from nbpipes.reading.functions import imported_names
 
     cell = Cell("mapped", 1, "code", f"{TASK.spelling} mapped\n{body}")
     plan = plan_pipeline(read_pipeline(Notebook(Path("mapped.ipynb").absolute(), (cell,))))

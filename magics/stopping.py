@@ -4,7 +4,6 @@ from contextlib import ExitStack
 from typing import Any
 
 from IPython.core.interactiveshell import ExecutionResult, InteractiveShell
-from IPython.terminal.interactiveshell import TerminalInteractiveShell
 
 from nbpipes.runtime.api import Stop
 
@@ -43,7 +42,7 @@ class Stopping:
         self._run_is_over = not (
             has_front_end(self._shell)
             or request.allows_input
-            or isinstance(self._shell, TerminalInteractiveShell)
+            or hasattr(self._shell, "pt_app")  # a terminal, whose class is slow to import
         )
         return []
 
