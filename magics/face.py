@@ -76,8 +76,8 @@ class FrontEndFace(ShellFace):
         match result.view():
             case GraphView(plan):
                 widgets.show_graph(plan, live=request.is_open)
-            case RunsView(runs, rerun, read_log):
-                widgets.show_runs(list(runs), rerun, read_log)
+            case RunsView() as view:
+                widgets.show_runs(*view)
             case _:
                 super()._present(result, request)
 

@@ -11,11 +11,12 @@ from nbpipes.wording import count
 MAX_SOURCE = 400
 _CARD = (
     "border: 1px solid var(--jp-border-color2, #ddd); border-left: 6px solid {color};"
-    " border-radius: 4px; padding: 8px 12px; max-width: 56em;"
+    " border-radius: 8px; padding: 8px 16px 8px 12px; margin-top: 2px;"
+    " width: fit-content; min-width: 24em; max-width: 56em;"
     " font: 13px/1.5 var(--jp-ui-font-family, sans-serif)"
 )
 _QUIET = "color: var(--jp-ui-font-color2, gray)"
-_ROWS = "display: grid; grid-template-columns: auto 1fr auto; gap: 2px 16px; margin: 6px 0"
+_ROWS = "display: grid; grid-template-columns: auto auto 1fr; gap: 2px 16px; margin: 6px 0"
 _CODE = "font-family: var(--jp-code-font-family, monospace); white-space: pre-wrap"
 
 
@@ -39,9 +40,9 @@ class Card:
     def html(self) -> str:
         summary = " ".join(self.spec.description.partition("\n\n")[0].split())
         rows = "".join(
-            f'<span style="{_CODE}">{escape(name)}</span>'
+            f'<span style="{_CODE}; font-weight: 600">{escape(name)}</span>'
             f'<span style="{_CODE}; overflow-wrap: anywhere">{escape(source)}</span>'
-            f'<span style="{_QUIET}">{how}</span>'
+            f'<span style="{_QUIET}; white-space: nowrap">{how}</span>'
             for name, source, how in self._rows()
         )
         remarks = "".join(f'<div style="{_QUIET}">{escape(line)}</div>' for line in self._remarks())

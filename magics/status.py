@@ -24,7 +24,10 @@ from .unsaved import UnsavedCells
 
 DELAY_SECONDS = 0.25
 MAX_NAMES = 6
-_LINE = "font: 11px/1.6 var(--jp-ui-font-family, sans-serif); color: var(--jp-ui-font-color2, gray)"
+_LINE = (
+    "font: 11px/1.6 var(--jp-ui-font-family, sans-serif); color: var(--jp-ui-font-color2, gray);"
+    " padding: 2px 0 0 7px"
+)
 _ERROR = "color: var(--jp-error-color1, #d32f2f)"
 
 
@@ -82,9 +85,10 @@ class StatusLines:
 
     def _plan_of(self, notebook: Notebook) -> Plan:
         from nbpipes.analysis import plan_pipeline
+        from nbpipes.drawing.legible import legible
 
         if self._plan is None or self._plan.pipeline.notebook != notebook:
-            self._plan = plan_pipeline(read_pipeline(notebook))
+            self._plan = legible(plan_pipeline(read_pipeline(notebook)))
         return self._plan
 
 

@@ -10,6 +10,7 @@ _GOOGLE_SECTION = re.compile(
 )
 _GOOGLE_ENTRY = re.compile(r"^(\w+)(?: *\((.*?)\))?:(.*(?:\n[ \t]+.*)*)", re.MULTILINE)
 _ROLE = re.compile(r":(?:py:)?\w+:`~?([^`]*)`")
+_REFERENCE = re.compile(r":(?:ref|doc):`([^`<]*?) ?<[^`]*`")
 _SEE_ALSO = re.compile(r"^\.\. seealso::.*\n(?:[ \t]+.*\n?|\n)*", re.MULTILINE)
 
 
@@ -45,4 +46,6 @@ def _line(text: str) -> str:
 
 
 def _plain(text: str) -> str:
-    return _ROLE.sub(r"`\1`", text).replace("``", "`") if "`" in text else text
+    if "`" not in text:
+        return text
+    return _ROLE.sub(r"`\1`", _REFERENCE.sub(r"\1", text)).replace("``", "`")

@@ -4,13 +4,26 @@ from collections.abc import Iterable
 
 from ..model import OperatorSpec
 
+# What most pipelines need comes first.
+_EVERYDAY = (
+    *("BashOperator", "SQLExecuteQueryOperator", "HttpOperator", "EmailOperator", "FileSensor"),
+    *("SqlSensor", "HttpSensor", "ExternalTaskSensor", "TriggerDagRunOperator", "PythonOperator"),
+    *("SQLCheckOperator", "EmptyOperator"),
+)
+
 
 def rank(operators: Iterable[OperatorSpec], text: str) -> list[OperatorSpec]:
     words = text.lower().split()
     scored = ((_distances(spec, words), spec) for spec in operators)
     matches = [(sum(distances), spec) for distances, spec in scored if len(distances) == len(words)]
-    matches.sort(key=lambda m: (m[0], len(m[1].name) if words else 0, m[1].name, m[1].path))
+    matches.sort(key=lambda match: (match[0], *_among_equals(match[1], bool(words))))
     return [spec for _, spec in matches]
+
+
+def _among_equals(spec: OperatorSpec, is_searched: bool) -> tuple[int, int, str, str]:
+    place = _EVERYDAY.index(spec.name) if spec.name in _EVERYDAY else len(_EVERYDAY)
+    # Of the names that hold a word, the shortest is the most nearly that word.
+    return place, len(spec.name) if is_searched else 0, spec.name, spec.path
 
 
 def _distances(spec: OperatorSpec, words: list[str]) -> list[int]:

@@ -9,6 +9,7 @@ from itertools import pairwise
 from ..model import Edge, Plan, Task
 from ..runner.report import RunReport, TaskReport
 from .layout import Direction, Layout, Point, Rect
+from .legible import legible
 from .outline import text
 from .scene import CARD_TEXT_LEFT, arrange, card_texts
 from .wording import edge_label, one_line, state_caption, summary, task_kind
@@ -28,16 +29,17 @@ def stylesheet() -> str:
     return (files(__package__) / "graph.css").read_text(encoding="utf-8")
 
 
-def svg(plan: Plan, report: RunReport | None = None) -> str:
+def svg(plan: Plan, report: RunReport | None = None, layout: Layout | None = None) -> str:
     """A picture that stands alone, light or dark as its viewer prefers."""
-    return markup(plan, arrange(plan), report, stylesheet())
+    plan = legible(plan)
+    return markup(plan, layout or arrange(plan), report, stylesheet())
 
 
 def picture(
     plan: Plan, report: RunReport | None = None, layout: Layout | None = None
 ) -> dict[str, str]:
     """A notebook output. Of all ways to show SVG, only `<img>` survives an untrusted reopening."""
-    drawn = markup(plan, layout or arrange(plan), report, stylesheet())
+    drawn = svg(plan, report, layout)
     source = f"data:image/svg+xml;base64,{b64encode(drawn.encode()).decode()}"
     image = f'<img class="nbp-still" style="max-width:100%" alt="{_title(plan)}" src="{source}">'
     return {"text/html": image, "text/plain": text(plan)}

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from ..model import Edge, Plan, Task
+from .legible import legible
 from .wording import edge_label, one_line, summary, task_caption, task_kind
 
 LONGEST_CHAIN = 100  # characters
@@ -54,7 +55,7 @@ def mermaid(plan: Plan) -> str:
     # Numbers stand for tasks, since a name such as `end` is a Mermaid keyword.
     keys = {planned.id: f"t{number}" for number, planned in enumerate(plan.tasks)}
     lines = list(_subgraphs([planned.task for planned in plan.tasks], keys, ()))
-    for edge in plan.edges:
+    for edge in legible(plan).edges:
         label = _quoted(edge_label(edge))
         lines.append(
             f'{keys[edge.upstream]} {ARROWS[edge.kind]}|"{label}"| {keys[edge.downstream]}'

@@ -35,11 +35,10 @@ def follow_run(plan: Plan, read_log: "ReadLog | None" = None) -> Callable[[RunRe
 
 def show_picker(path: Path, task: str | None = None) -> None:
     """Display the operator picker for the open notebook, with `task` in the form if given."""
-    from IPython.display import display
-
+    from .base import show_live
     from .picker import Picker
 
-    display(Picker(path, task).box)
+    show_live(Picker(path, task).box)
 
 
 def show_runs(
@@ -49,8 +48,7 @@ def show_runs(
     find_notebook: "FindNotebook | None" = None,
 ) -> None:
     """Display the grid of runs, which are given newest first."""
-    from IPython.display import display
-
+    from .base import show_live
     from .runs import RunsGrid
 
-    display(RunsGrid(runs, rerun, read_log, find_notebook))
+    show_live(RunsGrid(runs, rerun, read_log, find_notebook))

@@ -10,6 +10,7 @@ from importlib.resources import files
 from typing import Any, Generic, TypeVar
 
 from anywidget import AnyWidget
+from IPython.display import display
 
 from ..drawing.image import stylesheet
 from ..runtime.errors import NbpipesError
@@ -54,9 +55,12 @@ class Widget(AnyWidget):
     def say(self, text: str, tone: str = "info", copy: str = "") -> None:
         self.send({"action": "say", "text": text, "tone": tone, "copy": copy})
 
-    def __repr__(self) -> str:
-        # This text is saved in the notebook, where the traits would only be bulk.
-        return f"<nbpipes {type(self).__name__}>"
+
+def show_live(widget: Any) -> None:
+    """Display a widget. The text is saved in the notebook, and shown where the widget is gone."""
+    view = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
+    text = "Run this cell in Jupyter to get its widget."
+    display({"application/vnd.jupyter.widget-view+json": view, "text/plain": text}, raw=True)
 
 
 @contextmanager

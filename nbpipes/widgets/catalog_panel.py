@@ -33,7 +33,7 @@ class CatalogPanel:
         self.source = parts.input(w.Text, "Catalog to add", lambda: None, placeholder=SOURCES)
         self._bar = parts.make(w.FloatProgress, "progress hidden", max=1)
         self._progress: Latest[Progress | None] = Latest(self._show_progress)
-        self._list = parts.box("stack")
+        self._list = parts.box("stack catalog-list")
         adding = parts.box("row", self.source, parts.button("Add catalog", self.add))
         self.widgets = [self._list, adding, self._bar, self.message.widget]
         self.show(catalogs)

@@ -13,9 +13,17 @@ from ..reading.literals import literal_source, parse_literal
 from ..reading.words import BadValue
 
 # "python" has no control of its own: its value is typed as an expression.
-Shape = Literal["choice", "integer", "number", "text", "long text", "lines", "python"]
+Shape = Literal["choice", "integer", "number", "text", "long text", "lines", "pairs", "python"]
 
-_LISTS = {"list", "List", "Sequence", "Iterable", "Collection"}
+_LISTS = {"list", "List", "Sequence", "Iterable", "Collection", "MutableSequence"}
+_DICTS = {"dict", "Dict", "Mapping"}
+_EXAMPLES = {
+    **dict.fromkeys(("dict", "mapping"), '{"name": "value"}'),
+    **dict.fromkeys(("list", "sequence", "collection", "iterable"), '["one", "two"]'),
+    "timedelta": "timedelta(hours=1), with `from datetime import timedelta` in a cell above",
+    "datetime": "datetime(2027, 1, 31), with `from datetime import datetime` in a cell above",
+    "time": "time(6, 30), with `from datetime import time` in a cell above",
+}
 _LONG_TEXTS = ("body", "code", "command", "content", "message", "query", "script", "sql", "text")
 
 
@@ -28,13 +36,16 @@ class Control:
         """The source of what was typed, or None if nothing was. Raises BadValue."""
         if not text.strip():
             return None
+        lines = [line for line in text.split("\n") if line.strip()]
         match self.shape:
             case "integer" | "number":
                 return _number_source(text, whole=self.shape == "integer")
             case "text" | "long text":
                 return text_source(text)
             case "lines":
-                return f"[{', '.join(text_source(line) for line in text.split(chr(10)) if line)}]"
+                return f"[{', '.join(map(text_source, lines))}]"
+            case "pairs":
+                return f"{{{', '.join(map(_pair_source, lines))}}}"
         return text
 
     def text(self, source: str) -> str | None:
@@ -43,7 +54,10 @@ class Control:
             value = parse_literal(source)
             if self.shape == "choice":
                 return _choice_source(value) if _choice_source(value) in self.choices else None
-            shown = "\n".join(map(str, value)) if isinstance(value, list) else str(value)
+            if isinstance(value, dict):
+                shown = "\n".join(f"{key} = {item}" for key, item in value.items())
+            else:
+                shown = "\n".join(map(str, value)) if isinstance(value, list) else str(value)
             held = parse_literal(self.source(shown) or "")
         except (ValueError, BadValue):
             return None
@@ -64,7 +78,16 @@ def control_for(parameter: OperatorParameter) -> Control:
         return Control("long text" if parameter.name.endswith(_LONG_TEXTS) else "text")
     if names & {"int", "float"} and not takes_function(annotation):
         return Control("number" if "float" in names else "integer")
+    if any(map(_is_dict_of_text, types)):
+        return Control("pairs")
     return Control("lines" if any(map(_is_list_of_text, types)) else "python")
+
+
+def example_for(parameter: OperatorParameter) -> str:
+    """What an empty Python input suggests."""
+    names = (last_name(node).lower() for node in alternatives(parameter.annotation or "Any"))
+    example = next((_EXAMPLES[name] for name in names if name in _EXAMPLES), None)
+    return f"Like {example}" if example else "A Python expression"
 
 
 def text_source(text: str) -> str:
@@ -82,6 +105,13 @@ def text_source(text: str) -> str:
 
 def _choice_source(value: object) -> str:
     return text_source(value) if isinstance(value, str) else literal_source(value)
+
+
+def _pair_source(line: str) -> str:
+    key, equals, value = line.partition("=")
+    if not (equals and key.strip()):
+        raise BadValue(f"{line.strip()!r} lacks a name and =.", "Write NAME = value on each line.")
+    return f"{text_source(key.strip())}: {text_source(value.strip())}"
 
 
 def _number_source(text: str, *, whole: bool) -> str:
@@ -102,6 +132,10 @@ def _type_of_default(default: str | None) -> str:
     except ValueError:
         return "Any"
     return "str" if value is None else type(value).__name__
+
+
+def _is_dict_of_text(node: ast.expr) -> bool:
+    return last_name(node) in _DICTS and ast.unparse(node).endswith("[str, str]")
 
 
 def _is_list_of_text(node: ast.expr) -> bool:

@@ -1,7 +1,10 @@
 """What the graph's side panel says about tasks, edges and problems."""
 
+from datetime import date
+
 from ..drawing.wording import summary, task_caption, task_kind
 from ..model import Plan, PlannedTask, Problem, Task, TaskOptions
+from ..reading.literals import literal_source
 from ..reading.magic_line import write_option
 from ..reading.options import OPERATOR, TASK
 
@@ -11,30 +14,35 @@ _OPTIONS = {option.field: option for option in (*TASK.options, *OPERATOR.options
 def describe(plan: Plan) -> dict[str, object]:
     by_cell = {planned.task.cell.id: planned.id for planned in plan.tasks}
     by_cell |= {block.cell.id: p.id for p in plan.tasks for block in p.task.blocks}
-    parameters = [parameter.name for parameter in plan.pipeline.parameters]
-    # Imports and the like reach every task alike, so they say nothing about this one.
-    passed = {*parameters, *(name for planned in plan.tasks for name in planned.gives)}
     return {
         "title": plan.settings.dag_id,
         "summary": summary(plan),
-        "tasks": [_task(planned, plan.settings.defaults, passed) for planned in plan.tasks],
+        "tasks": [_task(planned, plan.settings.defaults) for planned in plan.tasks],
         "edges": [
             {"from": e.upstream, "to": e.downstream, "kind": e.kind, "reasons": e.reasons}
             for e in plan.edges
         ],
         "problems": [_problem(problem, by_cell) for problem in plan.problems],
-        "parameters": parameters,
+        "parameters": [
+            {"name": p.name, "default": _typed(p.default), "about": p.description}
+            for p in plan.pipeline.parameters
+        ],
     }
 
 
-def _task(planned: PlannedTask, defaults: TaskOptions, passed: set[str]) -> dict[str, object]:
+def _typed(value: object) -> str:
+    """A value as `-p NAME=VALUE` would take it."""
+    return str(value) if isinstance(value, str | date) else literal_source(value)
+
+
+def _task(planned: PlannedTask, defaults: TaskOptions) -> dict[str, object]:
     task = planned.task
     return {
         "id": task.id,
         "kind": task_kind(task),
         "caption": task_caption(task) or "Cell task",
         "cell": task.cell.number,
-        "takes": [name for name in planned.takes if name in passed],
+        "takes": planned.takes,
         "gives": planned.gives,
         "after": task.options.after,
         "independent": task.options.independent,

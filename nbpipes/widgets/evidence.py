@@ -8,7 +8,6 @@ from typing import Any
 
 from ..drawing.wording import state_caption
 from ..runner.report import RunReport, TaskReport
-from ..runtime.errors import NbpipesError
 from ..wording import duration
 
 ReadLog = Callable[[RunReport, TaskReport], str]
@@ -17,6 +16,7 @@ FindNotebook = Callable[[RunReport, TaskReport], str | None]
 LONGEST_TEXT = 200_000  # characters; the end is what explains a failure
 LARGEST_NOTEBOOK = 50_000_000  # bytes
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_LINKS = ("http://", "https://")
 _IMAGES = ("image/png", "image/jpeg")
 
 
@@ -56,15 +56,15 @@ def evidence(
             blocks = [_block("prose", f"This task left no {what}.")]
         elif what == "log" and read_log:
             blocks = [_block("log", read_log(run, task))]
-        elif "://" in place:
+        elif place.startswith(_LINKS):
             blocks = []
         elif what == "log":
             blocks = [_block("log", _tail(Path(place)))]
         else:
-            blocks = _executed(Path(place))
-    except (OSError, ValueError, NbpipesError) as error:
+            blocks = _executed(place)
+    except Exception as error:  # each object store has errors of its own
         blocks = [_block("error", f"It cannot be read from this machine: {error}")]
-    return {"place": place, "isLink": place.startswith(("http://", "https://")), "blocks": blocks}
+    return {"place": place, "isLink": place.startswith(_LINKS), "blocks": blocks}
 
 
 def _tail(path: Path) -> str:
@@ -82,10 +82,13 @@ def _block(kind: str, text: str) -> dict[str, str]:
     return {"kind": kind, "text": _readable(text).rstrip()}
 
 
-def _executed(path: Path) -> list[dict[str, str]]:
-    if path.stat().st_size > LARGEST_NOTEBOOK:
+def _executed(place: str) -> list[dict[str, str]]:
+    import fsspec
+
+    store, path = fsspec.core.url_to_fs(place)
+    if store.size(path) > LARGEST_NOTEBOOK:
         return [_block("error", "It is too large to show here. Open the file instead.")]
-    return [block for cell in json.loads(path.read_bytes())["cells"] for block in _cell(cell)]
+    return [block for cell in json.loads(store.cat_file(path))["cells"] for block in _cell(cell)]
 
 
 def _cell(cell: dict[str, Any]) -> Iterator[dict[str, str]]:

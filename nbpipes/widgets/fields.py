@@ -11,7 +11,7 @@ from ..model import OperatorParameter, TaskOptions
 from ..reading.operators import read_arguments
 from ..reading.options import Option
 from ..reading.words import BadValue
-from .controls import control_for
+from .controls import control_for, example_for
 from .parts import Parts, discard, set_options, tag
 
 VALUE, PARAMETER, VARIABLE, PYTHON = "Value", "Parameter", "Variable", "Python"
@@ -90,9 +90,11 @@ class ArgumentField(Field):
             return make(w.Dropdown, options=[(unset, ""), *((c, c) for c in self._control.choices)])
         hint = f"Default: {default}" if default and default != "None" else ""
         if mode == PYTHON:
-            return make(w.Textarea, placeholder=hint or "A Python expression").add_class("nbp-code")
-        if shape == "lines":
-            return make(w.Textarea, placeholder=hint or "One on each line")
+            hint = hint or example_for(self._parameter)
+            return make(w.Textarea, placeholder=hint).add_class("nbp-code")
+        if shape in ("lines", "pairs"):
+            each = "One" if shape == "lines" else "NAME = value"
+            return make(w.Textarea, placeholder=hint or f"{each} on each line")
         return make(w.Textarea if shape == "long text" else w.Text, placeholder=hint)
 
     def _offered(self, chosen: str) -> list[tuple[str, str]]:

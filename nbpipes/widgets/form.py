@@ -12,7 +12,7 @@ from pygments.lexers.python import PythonLexer
 from ..analysis.operator_checks import ALSO_OPTIONS, ON_THE_MAGIC_LINE
 from ..catalog import common_parameters
 from ..errors import Refused
-from ..model import OperatorParameter, Problem, TaskOptions
+from ..model import OperatorParameter, Problem, Task, TaskOptions
 from ..reading.names import check_id
 from ..reading.options import OPERATOR
 from .draft import Draft, Surroundings
@@ -50,12 +50,12 @@ class Form:
         self.box = parts.box("form", parts.box("stack fields", *fields), footer)
         self.refresh(draft.around)
 
-    @property
-    def is_touched(self) -> bool:
+    def outlasts(self, edited: Task) -> bool:
+        """Whether it holds changes that still fit its cell, now that the cell has been edited."""
         draft = self.draft
-        return bool(
-            draft.arguments or draft.options or (draft.task and draft.task.name != draft.name)
-        )
+        is_renamed = draft.task and draft.task.name != draft.name
+        fits = edited.operator and edited.operator.name == draft.spelled
+        return bool(fits and (draft.arguments or draft.options or is_renamed))
 
     def refresh(self, around: Surroundings) -> None:
         """Offer what now stands above the cell."""
@@ -83,7 +83,7 @@ class Form:
 
     def _sections(self) -> list[Any]:
         spec, typed = self.draft.spec, self.draft.typed_arguments
-        own = sorted(spec.parameters, key=lambda parameter: not parameter.required)
+        own = sorted(spec.parameters, key=lambda p: (not p.required, "conn_id" not in p.name))
         own = [parameter for parameter in own if parameter.name not in ON_THE_MAGIC_LINE]
         taken = {*ON_THE_MAGIC_LINE, *ALSO_OPTIONS}
         common = [p for p in common_parameters(spec) if p.name not in taken or p.name in typed]

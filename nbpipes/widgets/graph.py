@@ -8,11 +8,12 @@ from IPython.display import DisplayHandle, display
 
 from ..drawing.image import markup, picture
 from ..drawing.layout import Direction
+from ..drawing.legible import legible
 from ..drawing.scene import arrange
 from ..errors import Refused
 from ..model import Notebook, Plan, Problem
 from ..runner.report import RunReport
-from .base import Latest, Widget, script, styles
+from .base import Latest, Widget, script, show_live, styles
 from .details import describe
 from .evidence import ReadLog, evidence, is_finished, task_state
 from .page import Page
@@ -38,13 +39,14 @@ class Graph(Widget):
         self.draw(plan)
 
     def show(self) -> None:
-        display(ipywidgets.VBox([self.page, self]))
+        show_live(ipywidgets.VBox([self.page, self]))
         # A saved widget cannot be drawn again, so a picture stands behind it, hidden by its CSS.
         self._still = display(self._picture(), raw=True, display_id=True)
 
     def draw(self, plan: Plan, direction: Direction | None = None) -> None:
-        self.plan, self.arranged = plan, arrange(plan, direction)
-        scene = {**describe(plan), "svg": markup(plan, self.arranged)}
+        shown = legible(plan)
+        self.plan, self.arranged = plan, arrange(shown, direction)
+        scene = {**describe(shown), "svg": markup(shown, self.arranged)}
         if scene != self.scene:
             self.scene = scene
             self._update_still()

@@ -100,8 +100,11 @@ class Picker:
         old, new = (around.task_in(form.draft.cell_id) for around in (before, self._around))
         if old and new not in self._around.operator_tasks:
             self._show(None)
-        elif old and new and old.cell.source != new.cell.source and not form.is_touched:
-            self.open(new.id)
+        elif old and new and old.cell.source != new.cell.source and not form.outlasts(new):
+            try:
+                self.open(new.id)
+            except Refused:  # the operator's name is half typed
+                self._show(None)
         else:
             form.writable = self.page.notebook is not None
             form.refresh(self._around)
@@ -208,12 +211,12 @@ class Picker:
             self.message.say(f"{verb} {draft.name}, cell {number}.", "success")
 
         with reporting(self.message.complain):
+            # A second click must not add a second cell.
+            self.form.button.disabled = True
             if draft.task:
                 self.page.edit(draft.rewrites(), done)
             else:
                 self.page.insert(draft.source(), draft.around.anchor(draft.below), done)
-            # A second click must not add a second cell.
-            self.form.button.disabled = True
 
 
 def _choices(everything: str, names: list[str]) -> list[tuple[str, str]]:

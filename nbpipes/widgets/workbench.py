@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from ..commands.planning import accepted, plan_notebook
 from ..drawing.wording import summary
 from ..model import Notebook, Plan
+from ..reading.parameters import parse_overrides
 from ..wording import count
 from . import linking
 from .base import in_background
@@ -66,8 +67,8 @@ class Workbench(Graph):
     def do_export(self) -> None:
         self._with_saved_plan(self._export)
 
-    def do_run(self) -> None:
-        self._with_saved_plan(self._start)
+    def do_run(self, parameters: list[str]) -> None:
+        self._with_saved_plan(lambda plan: self._start(plan, parameters))
 
     def do_stop(self) -> None:
         if self._local_run:
@@ -93,12 +94,13 @@ class Workbench(Graph):
         unsaved = "" if self._open_notebook else "\nEdits that were not saved are not in it."
         self.say(Exported(plan, export_plan(plan, None)).text() + unsaved, "success")
 
-    def _start(self, plan: Plan) -> None:
+    def _start(self, plan: Plan, parameters: list[str]) -> None:
         from ..runner.local import LocalRun, RunOptions
 
         if self.running:
             return
-        self._local_run = run = LocalRun(plan, RunOptions())
+        values = parse_overrides(plan.pipeline.parameters, parameters)
+        self._local_run = run = LocalRun(plan, RunOptions(values))
         self.running = True
         atexit.register(run.stop)
 

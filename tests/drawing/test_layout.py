@@ -2,15 +2,48 @@
 
 import random
 from itertools import combinations, pairwise
+from pathlib import Path
 
 import pytest
-from support.plans import graph_plan, random_graph
 
 from nbpipes.drawing import layers
 from nbpipes.drawing.layout import Rect
 from nbpipes.drawing.scene import arrange
+from nbpipes.model import (
+    Cell,
+    Edge,
+    Notebook,
+    Pipeline,
+    Plan,
+    PlannedTask,
+    Settings,
+    Task,
+    TaskOptions,
+)
 
 GROUPS = ("", "", "a.", "b.", "a.x.", "a.y.", "a.x.deep.", "c.z.")
+
+
+def graph_plan(graph):
+    """A plan with these tasks, each given with the ids of those before it."""
+    tasks, edges = [], []
+    for number, (task_id, upstream) in enumerate(graph.items(), 1):
+        group, _, name = task_id.rpartition(".")
+        cell = Cell(task_id, number, "code", "")
+        task = Task(name, "cell", cell, (), TaskOptions(group=group or None))
+        tasks.append(PlannedTask(task, tuple(upstream)))
+        edges += (Edge(each, task_id, "known", (), (each,)) for each in upstream)
+    pipeline = Pipeline(Notebook(Path("drawn.ipynb"), ()), Settings("drawn"), (), ())
+    return Plan(pipeline, (), tuple(tasks), tuple(edges))
+
+
+def random_graph(size, seed, reach=10, groups=("",)):
+    chance, ids, graph = random.Random(seed), [], {}
+    for number in range(size):
+        near = ids[-reach:]
+        ids.append(f"{chance.choice(groups)}t{number}")
+        graph[ids[-1]] = chance.sample(near, min(len(near), chance.randint(0, 3)))
+    return graph
 
 
 def overlap(one, other):

@@ -2,7 +2,7 @@
 
 import pytest
 from playwright.sync_api import expect
-from support.jupyter import FRONT_ENDS
+from support.jupyter import FRONT_ENDS, contents
 
 pytestmark = pytest.mark.browser
 
@@ -15,11 +15,6 @@ CELLS = [
 ]
 
 
-def contents(folder):
-    files = (path for path in folder.rglob("*") if path.is_file())
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
-
-
 @pytest.mark.parametrize("front_end", FRONT_ENDS)
 def test_export_has_unsaved_edits_and_the_command_lines_bytes(
     open_notebook, front_end, cli, tmp_path
@@ -30,9 +25,7 @@ def test_export_has_unsaved_edits_and_the_command_lines_bytes(
     notebook.run_all()
     assert notebook.output_text(-1).startswith("Exported demo (3 tasks)")
     assert b"39" in contents(dags)["demo/tasks/read.ipynb"]
-    expect(notebook.cell(3).locator(".nbpipes-status")).to_have_text(
-        "task total · takes rows", timeout=60_000
-    )
+    expect(notebook.cell(3).locator(".nbpipes-status")).to_have_text("task total · takes rows")
 
     notebook.delete(2)
     notebook.insert(3, "%%pipeline_task never_run\nprint(total)")

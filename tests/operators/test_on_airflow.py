@@ -12,7 +12,7 @@ from aiosmtpd.controller import Controller
 from support.airflow_notebooks import ROOT, write_notebook
 from support.catalogs import serving, write_files
 
-from nbpipes.runner.scratch import free_port
+from nbpipes.remote.scratch import free_port
 
 DAY = "2024-03-05"
 CATALOG = {

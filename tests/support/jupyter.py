@@ -26,7 +26,6 @@ SETTINGS = {
     "@jupyterlab/apputils-extension/notification": {"fetchNews": "false"},
     # With autosave on, a test of unsaved edits could pass by luck.
     "@jupyterlab/docmanager-extension/plugin": {"autosave": False},
-    "@jupyterlab/notebook-extension/tracker": {"windowingMode": "none"},
 }
 
 
@@ -78,8 +77,21 @@ class OpenNotebook:
         """A Playwright locator."""
         return self.page.locator(".jp-Notebook .jp-Cell").nth(index)
 
+    def widget(self, index):
+        return self.cell(index).locator(".nbp-frame")
+
     def sources(self):
         return [cell["source"] for cell in self._cells()]
+
+    def wait_for_source(self, index, source):
+        try:
+            self.page.wait_for_function(
+                """([index, source]) => window.jupyterapp.shell.currentWidget
+                    .model.sharedModel.cells.at(index).getSource() === source""",
+                arg=[index, source],
+            )
+        finally:
+            assert self.sources()[index] == source
 
     def outputs(self, index):
         return self._cells()[index].get("outputs", [])
@@ -158,6 +170,11 @@ def write_notebook(path, cells):
     return path
 
 
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
 def _private_environment(home):
     for plugin, values in SETTINGS.items():
         file = home / "settings" / f"{plugin}.jupyterlab-settings"
@@ -221,8 +238,9 @@ def jupyter_server(tmp_path_factory):
 @pytest.fixture(scope="module")
 def browser():
     """Not for the session: while Playwright runs, its event loop is in the way of other tests."""
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import expect, sync_playwright
 
+    expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
         chromium = playwright.chromium.launch(
             executable_path=require("chromium"),
@@ -238,7 +256,7 @@ def open_notebook(browser, jupyter_server):
 
     A path must lie in a `jupyter_server.new_folder()`. Other keywords go to `browser.new_page`.
     """
-    pages = []
+    pages, errors = [], []
 
     def open_one(notebook, front_end="lab", name="demo.ipynb", **page_options):
         if not isinstance(notebook, Path):
@@ -246,6 +264,7 @@ def open_notebook(browser, jupyter_server):
         page = browser.new_page(**{"viewport": {"width": 1280, "height": 1000}, **page_options})
         pages.append(page)
         page.set_default_timeout(PATIENCE_MS)
+        page.on("pageerror", lambda error: errors.append(error.stack or ""))
         relative = quote(notebook.relative_to(jupyter_server.root).as_posix())
         # A workspace of its own, or Lab would reopen the notebooks of earlier tests.
         view = f"lab/workspaces/{secrets.token_hex(4)}/tree" if front_end == "lab" else "notebooks"
@@ -260,3 +279,5 @@ def open_notebook(browser, jupyter_server):
         page.close()
     for session in jupyter_server.api("GET", "sessions").json():
         jupyter_server.api("DELETE", f"sessions/{session['id']}")
+    # The widgets' scripts have no address. Jupyter's own errors are not ours to mend.
+    assert not [stack for stack in errors if "data:text/javascript" in stack or "blob:" in stack]

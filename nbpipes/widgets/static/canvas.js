@@ -1,6 +1,7 @@
 // The drawing that Python laid out, with pointer and keyboard on it.
 // A selection is {task: id}, {from: id, to: id} for an edge, or {}.
-import { button, h } from "./dom.js";
+import { button, h, s } from "./dom.js";
+import { Minimap } from "./minimap.js";
 import { Viewport } from "./viewport.js";
 
 const DRAG_PX = 4;
@@ -16,8 +17,9 @@ export class Canvas {
     this.on = on;
     this.sheet = h(".sheet");
     this.box = h(".canvas", { tabindex: -1, "aria-label": "Pipeline graph" }, this.sheet);
-    this.view = new Viewport(this.box, this.sheet);
-    this.element = h(".stage", {}, this.box, this.controls());
+    this.view = new Viewport(this.box, this.sheet, () => this.minimap.follow());
+    this.minimap = new Minimap(this.view);
+    this.element = h(".stage", {}, this.box, this.controls(), this.minimap.element);
     this.box.addEventListener("pointerdown", (event) => this.onPress(event));
     this.box.addEventListener("keydown", (event) => this.onKey(event));
     this.box.addEventListener("dblclick", (event) => {
@@ -50,10 +52,11 @@ export class Canvas {
       card.setAttribute("role", "button");
       card.dataset.caption = card.querySelector(".nbp-caption").textContent;
     }
-    const [first] = this.cards.keys();
+    const rects = new Map([...this.cards.keys()].map((id) => [id, this.rectOf(id)]));
     const { width, height } = svg.viewBox.baseVal;
     this.box.style.minHeight = `${Math.max(340, Math.min(height, 640))}px`;
-    this.view.setDrawing(width, height, first && this.rectOf(first));
+    this.minimap.draw(rects, width, height);
+    this.view.setDrawing(width, height, [...rects.values()]);
     this.mark(this.selection);
     this.cards.get(focused)?.focus({ preventScroll: true });
   }
@@ -64,8 +67,10 @@ export class Canvas {
       const caption = card.querySelector(".nbp-caption");
       const text = run?.caption ?? card.dataset.caption;
       if (caption.textContent !== text) caption.textContent = text;
-      if (!run) delete card.dataset.state;
-      else if (card.dataset.state !== run.state) card.dataset.state = run.state;
+      if (card.dataset.state === run?.state) continue;
+      if (run) card.dataset.state = run.state;
+      else delete card.dataset.state;
+      this.minimap.colour(id, run?.state);
     }
   }
 
@@ -121,6 +126,7 @@ export class Canvas {
     });
     listen("pointerup", (event) => {
       if (dragged) gesture.drop?.(event);
+      else if (target.task && this.view.isFar) this.goTo(target.task);
       else this.on.select(target);
       (this.cards.get(target.task) ?? this.box).focus({ preventScroll: true });
     });
@@ -136,8 +142,7 @@ export class Canvas {
   }
 
   linking(from) {
-    const thread = document.createElementNS("http://www.w3.org/2000/svg", "path");
-    thread.classList.add("nbp-thread");
+    const thread = s("path.thread");
     const card = this.cards.get(from);
     const { x, y } = this.rectOf(from);
     const { cx, cy } = card.querySelector(".nbp-port");

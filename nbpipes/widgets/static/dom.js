@@ -3,9 +3,13 @@
 const present = (children) => children.flat(Infinity).filter(Boolean);
 
 /** `h("button.primary", {onclick}, "Run")` */
-export function h(selector, attributes = {}, ...children) {
+export const h = (...about) => build("http://www.w3.org/1999/xhtml", ...about);
+/** The same for SVG. */
+export const s = (...about) => build("http://www.w3.org/2000/svg", ...about);
+
+function build(namespace, selector, attributes = {}, ...children) {
   const [tag, ...classes] = selector.split(".");
-  const element = document.createElement(tag || "div");
+  const element = document.createElementNS(namespace, tag || "div");
   element.classList.add(...classes.map((name) => `nbp-${name}`));
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
@@ -30,9 +34,18 @@ export function stateBadge(state, text = state.replaceAll("_", " ")) {
   return h("span.state", { "data-state": state }, text);
 }
 
-/** Make `el` a widget's root. Jupyter's own shortcuts would turn its keys into cell commands. */
+// Jupyter would take a widget's keys for cell commands, such as x for cut. Its bindings match the
+// focused element itself, so marking an ancestor is not enough. Ctrl+S and the like still work.
+window.addEventListener(
+  "keydown",
+  ({ target, ctrlKey, metaKey }) =>
+    target.closest?.(".nbp") && target.toggleAttribute("data-lm-suppress-shortcuts", !ctrlKey && !metaKey),
+  { capture: true },
+);
+
+/** Make `el` a widget's root. */
 export function frame(el, name, ...children) {
-  const root = h(`.frame.${name}`, { "data-lm-suppress-shortcuts": "true" }, children);
+  const root = h(`.frame.${name}`, {}, children);
   root.classList.add("nbp");
   el.append(root);
   return root;

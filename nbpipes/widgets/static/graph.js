@@ -9,6 +9,8 @@ const LOG_REFRESH_MS = 1000;
 
 class GraphView {
   selection = {};
+  // What the next run gets in place of the parameters' defaults, as typed.
+  overrides = new Map();
   header = h(".bar");
   side = h(".side");
 
@@ -37,6 +39,7 @@ class GraphView {
     return {
       say,
       send,
+      overrides: this.model.get("has_buttons") && this.overrides,
       canLink: () => this.model.get("editable"),
       select: (selection) => this.select(selection),
       goTo: (id) => this.canvas.goTo(id),
@@ -92,10 +95,14 @@ class GraphView {
     fill(this.side, h(".side-content", {}, panel(this.scene, this.run, this.selection, this.on)));
   }
 
+  startRun() {
+    const given = this.scene.parameters.filter(({ name }) => this.overrides.get(name));
+    this.on.send("run", { parameters: given.map(({ name }) => `${name}=${this.overrides.get(name)}`) });
+  }
+
   showHeader() {
     const { model, scene, run } = this;
     const errors = scene.problems.filter(({ severity }) => severity === "error").length;
-    const act = (label, more) => button(label, () => this.on.send(label.toLowerCase()), more);
     const main = { "data-key": "main", "data-tone": model.get("running") ? "danger" : "primary" };
     fill(
       this.header,
@@ -107,8 +114,10 @@ class GraphView {
       scene.tasks.length > FEW_TASKS && this.finder,
       model.get("has_buttons") && [
         button("Check", () => (this.select({}), this.on.send("check"))),
-        act("Export"),
-        act(model.get("running") ? "Stop" : "Run", main),
+        button("Export", () => this.on.send("export")),
+        model.get("running")
+          ? button("Stop", () => this.on.send("stop"), main)
+          : button("Run", () => this.startRun(), main),
       ],
     );
   }

@@ -1,14 +1,8 @@
 // The picker's list of operators.
-import { fill, h } from "./dom.js";
-
-const SVG = "http://www.w3.org/2000/svg";
+import { fill, h, s } from "./dom.js";
 
 function icon(kind, outlines) {
-  const [svg, path] = ["svg", "path"].map((name) => document.createElementNS(SVG, name));
-  svg.setAttribute("viewBox", "0 0 16 16");
-  path.setAttribute("d", outlines[kind]);
-  path.classList.add("nbp-icon");
-  svg.append(path);
+  const svg = s("svg", { viewBox: "0 0 16 16" }, s("path.icon", { d: outlines[kind] }));
   return h("span.badge", { "data-kind": kind }, svg);
 }
 
@@ -50,7 +44,7 @@ function draw(model, list) {
 
 export default {
   render({ model, el }) {
-    const list = h(".palette", { onkeydown: onKey, "data-lm-suppress-shortcuts": "true" });
+    const list = h(".palette", { onkeydown: onKey });
     el.classList.add("nbp-palette-holder");
     el.append(list);
     model.on("change:chosen", () => draw(model, list));

@@ -13,7 +13,7 @@ const section = (title, parts) =>
 const chips = (names) => [names.length > 0 && h(".chips", {}, names.map((name) => h("code", {}, name)))];
 const sample = (kind) => h("span.sample", { "data-kind": kind, title: EDGE_KINDS[kind][1] });
 
-/** `on` has reveal, link, unlink, restore, goTo, open and canLink. */
+/** `on` has reveal, link, unlink, restore, goTo, open, canLink and overrides. */
 export function panel(scene, run, selection, on) {
   const task = scene.tasks.find(({ id }) => id === selection.task);
   if (task) return taskPanel(scene, task, run.tasks.get(task.id), on);
@@ -24,6 +24,12 @@ export function panel(scene, run, selection, on) {
 function problem({ severity, place, cause, fix, cell }, on) {
   const where = cell && h("button.link", { onclick: () => on.reveal(cell) }, place);
   return h(".problem", { "data-severity": severity }, where, h("", {}, cause), h(".hint", {}, fix));
+}
+
+function parameter({ name, default: placeholder, about }, { overrides }) {
+  const oninput = ({ target }) => overrides.set(name, target.value);
+  const input = h("input", { placeholder, value: overrides.get(name), "data-key": `= ${name}`, oninput });
+  return h("label.parameter", { title: about }, h("code", {}, name), input);
 }
 
 function overview(scene, run, on) {
@@ -40,7 +46,7 @@ function overview(scene, run, on) {
       ]),
     ]),
     section("Problems", scene.problems.map((each) => problem(each, on))),
-    section("Parameters", chips(scene.parameters)),
+    on.overrides && section("Parameters for the next run", scene.parameters.map((each) => parameter(each, on))),
     section("Edges", Object.entries(EDGE_KINDS).map(legend)),
     h(
       ".hint.tips",

@@ -1,7 +1,9 @@
 // Pan and zoom for a drawing inside a box.
 
 const READABLE = 0.62;
+const ILLEGIBLE = 0.4;
 const LARGEST = 2.5;
+const COMPANY = 5;
 const INSET = 24;
 
 export class Viewport {
@@ -11,15 +13,16 @@ export class Viewport {
   // Until the user moves the drawing, it keeps fitting the box.
   moved = false;
 
-  constructor(box, sheet) {
-    Object.assign(this, { box, sheet, width: 1, height: 1 });
+  constructor(box, sheet, onMove) {
+    Object.assign(this, { box, sheet, onMove, width: 1, height: 1, parts: [] });
     this.observer = new ResizeObserver(() => this.moved || this.home());
     this.observer.observe(box);
     box.addEventListener("wheel", (event) => this.onWheel(event), { passive: false });
   }
 
-  setDrawing(width, height, start) {
-    Object.assign(this, { width, height, start });
+  /** `parts` are the tasks' rectangles, in notebook order. */
+  setDrawing(width, height, parts) {
+    Object.assign(this, { width, height, parts });
     if (!this.moved) this.home();
   }
 
@@ -27,14 +30,19 @@ export class Viewport {
     return Math.min(1.1, this.box.clientWidth / this.width, this.box.clientHeight / this.height);
   }
 
-  /** All of a drawing that stays readable that way, or else the start of it. */
+  get isFar() {
+    return this.scale < ILLEGIBLE;
+  }
+
+  /** All of a drawing that stays readable that way, or else its first part that is not sparse. */
   home() {
     if (!this.box.clientWidth) return;
     this.fit();
-    if (this.scale < READABLE && this.start) {
-      this.scale = 0.8;
-      this.centreOn(this.start);
-    }
+    if (this.scale >= READABLE || this.parts.length === 0) return;
+    this.scale = 0.8;
+    const [across, down] = [this.box.clientWidth, this.box.clientHeight].map((side) => side / this.scale / 2);
+    const near = ({ x, y }) => this.parts.filter((to) => Math.abs(to.x - x) < across && Math.abs(to.y - y) < down);
+    this.centreOn(this.parts.slice(0, 100).find((part) => near(part).length >= COMPANY) ?? this.parts[0]);
   }
 
   fit() {
@@ -99,5 +107,8 @@ export class Viewport {
   apply() {
     const [x, y] = [Math.round(this.x), Math.round(this.y)];
     this.sheet.style.transform = `translate(${x}px, ${y}px) scale(${this.scale})`;
+    this.sheet.classList.toggle("nbp-far", this.isFar);
+    this.sheet.style.setProperty("--nbp-scale", Math.min(this.scale, ILLEGIBLE));
+    this.onMove();
   }
 }
