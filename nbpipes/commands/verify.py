@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from ..model import Plan
 from ..runner.verify import Verdict, verify
+from ..wording import count
 from .base import Command, Request, Result
-from .forms import count, report_json
+from .forms import report_json
 from .histories import LocalHistory
 
 LINES_SHOWN = 40

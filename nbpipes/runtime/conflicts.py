@@ -68,8 +68,8 @@ def _conflicts(earlier: _Party, later: _Party) -> Iterator[str]:
     if first == second:
         for path in _shared_files(earlier.record, later.record):
             yield (
-                f"Items {earlier.index} and {later.index} of task {first} both use the file {path}, "
-                "and one writes it.\n  Fix: give each item a file of its own."
+                f"Items {earlier.index} and {later.index} of task {first} both use the file "
+                f"{path}, and one writes it.\n  Fix: give each item a file of its own."
             )
         return
     order_them = f"add `--after {first}` to task {second}"
@@ -108,5 +108,6 @@ def _shared_files(one: Record, other: Record) -> Iterator[str]:
     for writer, user in ((one, other), (other, one)):
         for path in writer.files_written:
             is_listed = os.path.dirname(path) in user.folders_listed
-            if is_listed or path in user.files_read or path in user.files_written:
+            both_write = path in user.files_written and path not in user.logs
+            if is_listed or both_write or path in user.files_read:
                 yield path

@@ -20,6 +20,9 @@ from .values.pickler import Surroundings
 
 PRELUDE = -1.0  # its place in notebook order; a setup cell stands just before the next task
 RECENT_OUTPUTS = ("_", "__", "___")
+_OF_THE_MODULE = frozenset(
+    {*vars(ModuleType("")), "__builtin__", "__builtins__", "__annotations__", "__warningregistry__"}
+)
 OUTPUT_NAME = re.compile(r"_(\d+)")
 
 
@@ -67,14 +70,15 @@ class Inputs:
     def variables(self) -> dict[str, object]:
         hidden = self._shell.user_ns_hidden
         items = list(self._namespace.items())
-        return {name: v for name, v in items if name not in hidden or hidden[name] is not v}
+        visible = ((name, v) for name, v in items if name not in hidden or hidden[name] is not v)
+        return {name: value for name, value in visible if name not in _OF_THE_MODULE}
 
     def bound_since_start(self) -> dict[str, object]:
         start = self.at_start
         return {n: v for n, v in self.variables().items() if n not in start or start[n] is not v}
 
     def adopt_prelude(self) -> None:
-        """Its names stay in place, for code that finds them unseen, unless a task may alter them."""
+        """Its names stay, for code that finds them unseen, unless a task may alter them."""
         values = self.bound_since_start()
         self._adopt("prelude", PRELUDE, values)
         earlier = [step for step in self._manifest.steps.values() if step.order < self._step.order]
@@ -127,6 +131,10 @@ class Inputs:
             raise HandOverError(binding.lost)
         return self.heap.get(binding.address)
 
+    def results_read(self) -> dict[str, str]:
+        origins = {bundle_id.rpartition("/")[0] for bundle_id in self.heap.entries}
+        return {task: digest for task, digest in self._lineage.results.items() if task in origins}
+
     def bundles_of(self, is_wanted: Callable[[str], bool]) -> set[str]:
         """The bundles that the wanted names from above point into."""
         sources = (s for name, each in self._sources.items() if is_wanted(name) for s in each)
@@ -170,9 +178,8 @@ class Inputs:
 
     def _adopt(self, origin: str, place: float, values: dict[str, object]) -> None:
         for name, value in values.items():
-            if not name.startswith("__") or not name.endswith("__"):
-                address = self.heap.adopt(f"{origin}/{name}", name, value)
-                self._sources[name].append(_Source(place, Binding(address)))
+            address = self.heap.adopt(f"{origin}/{name}", name, value)
+            self._sources[name].append(_Source(place, Binding(address)))
         self.heap.drop_outdated()
 
     def _make(self, bundle_id: str) -> None:
@@ -205,9 +212,15 @@ class Inputs:
         if step.map is None or left.record.items is None:
             return left.record.names
         names = {n for record in left.instances for n in record.names}.union(step.binds)
+        imported = {
+            name: binding
+            for record in left.instances
+            for name, binding in record.names.items()
+            if name in step.imports
+        }
         lists = {
             name: [record.names.get(name) for record in left.instances]
-            for name in names - {step.map[0], EVERYTHING}
+            for name in names - {step.map[0], EVERYTHING, *step.imports}
         }
         for name, bindings in lists.items():
             self._gathered[f"{step.id}[]/{name}"] = {
@@ -217,7 +230,7 @@ class Inputs:
             name: partial(self._gather, name, bindings, step.order)
             for name, bindings in lists.items()
         }
-        return self._made_here(f"{step.id}[]", makers)
+        return self._made_here(f"{step.id}[]", makers) | imported
 
     def _made_here(self, origin: str, makers: dict[str, Any]) -> dict[str, Binding]:
         self._makers |= {f"{origin}/{name}": maker for name, maker in makers.items()}
@@ -226,6 +239,4 @@ class Inputs:
     def _gather(self, name: str, bindings: list[Binding | None], order: int) -> object:
         earlier = self._newest(name, order)  # what an item that did not assign it leaves there
         each = (binding or (earlier.binding if earlier else Binding()) for binding in bindings)
-        values = [None if binding == Binding() else self.load(binding) for binding in each]
-        is_import = values and all(isinstance(v, ModuleType) and v is values[0] for v in values)
-        return values[0] if is_import else values
+        return [None if binding == Binding() else self.load(binding) for binding in each]

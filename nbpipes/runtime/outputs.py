@@ -50,7 +50,8 @@ class Outputs:
         for value in variables.values():
             if not isinstance(value, Unavailable) and isinstance(value, io.IOBase):
                 with suppress(OSError, ValueError):
-                    value.flush()  # a kernel would have, on shutting down
+                    if value.writable():
+                        value.flush()  # a kernel would have, on shutting down
         names = self._record.names
         names |= {name: Binding() for name in self._inputs.at_start.keys() - variables.keys()}
         pending = [name for name in bound if self._is_wanted(name)]
@@ -97,7 +98,8 @@ class Outputs:
         if is_instance or any(step.order > self._step.order for step in self._unordered):
             in_use = self._lineage.addresses_in_use() & bundle.table.keys()
             roots = {*in_use, *((bundle_id, 0) for bundle_id in bundle.ids)}
-            same = self._heap.same_in_meaning(bundle, roots)
+            foreseen = self._inputs.bundles_of(self._step.changes.__contains__)
+            same = self._heap.same_in_meaning(bundle, roots, lazy=foreseen.isdisjoint(bundle.ids))
             if roots <= same:
                 return False
         if is_instance and not bundle.ids[0].startswith(f"{self._step.id}/item "):

@@ -54,7 +54,7 @@ class Record:
     state: dict[str, Binding] = field(default_factory=dict)
     versions: list[Version] = field(default_factory=list)
     imported: list[str] = field(default_factory=list)
-    local_modules: list[str] = field(default_factory=list)
+    results: dict[str, str] = field(default_factory=dict)  # digests of operators' results
     # What it really touched.
     taken: dict[str, int] = field(default_factory=dict)  # name -> order of the task it came from
     bundles_read: dict[str, list[int]] = field(default_factory=dict)  # id -> keys reached
@@ -63,9 +63,11 @@ class Record:
     state_changed: list[str] = field(default_factory=list)
     files_read: dict[str, str] = field(default_factory=dict)  # path -> signature
     files_written: dict[str, str] = field(default_factory=dict)
+    logs: list[str] = field(default_factory=list)
     folders_listed: list[str] = field(default_factory=list)
     unrepeatable: str | None = None  # something it read that cannot be fingerprinted
     shipped_files: dict[str, Chunk | None] = field(default_factory=dict)  # None: deleted
+    executables: list[str] = field(default_factory=list)  # among the shipped files
 
     def encode(self) -> bytes:
         return json.dumps(self, default=vars, separators=(",", ":")).encode()

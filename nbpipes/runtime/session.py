@@ -5,6 +5,7 @@ import builtins
 import os
 import pickle
 import sys
+import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -31,6 +32,7 @@ from .record import Record, digest_of, salted
 from .store import RunStore
 from .surroundings import surroundings_of
 from .values.fingerprint import contents_of
+from .values.kinds import from_notebook
 from .workdir import open_workdir
 
 SKIPPED_NAME = "__nbpipes_skipped__"
@@ -107,7 +109,9 @@ class Session:
         self._environment = dict(os.environ)
         self._state.environment_read.clear()
         self._outside = Outside(
-            str(self._workdir.root or self._workdir.path), self._workdir.before_write
+            str(self._workdir.root or self._workdir.path),
+            self._workdir.before_write,
+            self._workdir.before_program,
         )
 
     def param(self, name: str, default: object) -> object:
@@ -199,7 +203,8 @@ class Session:
                     newest.pop(key, None)
                     newest[key] = binding
             for key, binding in newest.items():
-                self._state.restore(key, self._inputs.load(binding))
+                if self._state.applies(key):
+                    self._state.restore(key, self._inputs.load(binding))
             self._outside.watch()
 
     def _store_record(self) -> str:
@@ -225,6 +230,7 @@ class Session:
         changes = self._state.changes()
         self._refuse_shared_state(changes, record)
         if self._cells.stopped is None:
+            self._refuse_running_threads()
             outputs.add_changes()
             if self._items is not None:
                 outputs.add_items(self._items)
@@ -243,7 +249,10 @@ class Session:
         record.imported = [n for n in list(sys.modules) if n in named and n not in known]
         record.taken = self._inputs.taken
         record.bundles_read = {key: sorted(keys) for key, keys in self._inputs.heap.entries.items()}
-        record.files_read = {name_of(path): mark for path, mark in outside.read.items()}
+        files = self._state.modules.sources | outside.read
+        record.files_read = {name_of(path): mark for path, mark in files.items()}
+        record.results = self._inputs.results_read()
+        record.logs = list(map(name_of, outside.logs()))
         record.folders_listed = sorted(map(name_of, outside.listed))
         generators = self._state.randomness.used()
         record.state_read = dict.fromkeys(generators, "") | {
@@ -260,6 +269,20 @@ class Session:
             "it draws unseeded random numbers": not all(generators.values()),
         }
         record.unrepeatable = next((why for why, holds in reasons.items() if holds), None)
+
+    def _refuse_running_threads(self) -> None:
+        is_last = self._step.id == next(reversed(self._manifest.steps))
+        for thread in [] if is_last else threading.enumerate():
+            work = (
+                type(thread),
+                getattr(thread, "_target", None),
+                getattr(thread, "function", None),
+            )
+            if any(map(from_notebook, work)):
+                raise HandOverError(
+                    f"The thread {thread.name} is still running, and would end with its task.\n"
+                    "  Fix: join it here, or merge this task with those that wait for it."
+                )
 
     def _refuse_shared_state(self, changes: dict[str, state.Change], record: Record) -> None:
         for key, change in changes.items() if self._job.map_index is not None else ():

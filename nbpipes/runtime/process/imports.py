@@ -7,9 +7,18 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import repeat
+from types import ModuleType
 from typing import Any
 
 _NOT_LIBRARIES = ("__main__", "__mp_main__", "builtins", "nbpipes")
+
+
+def members_of(name: str) -> dict[str, Any]:
+    """Asking a lazy module for `__dict__` in the usual way would load it."""
+    module = sys.modules.get(name)
+    return (
+        object.__getattribute__(module, "__dict__") if issubclass(type(module), ModuleType) else {}
+    )
 
 
 class Imports:
@@ -63,11 +72,7 @@ class Imports:
         if modules.keys() <= self.originals.keys():
             return
         for name in [name for name in modules if name not in self.originals]:
-            module = modules[name]
-            # Asking a lazy module for `__dict__` in the usual way would load it.
-            is_library = isinstance(module, type(sys)) and not name.startswith(_NOT_LIBRARIES)
-            contents = object.__getattribute__(module, "__dict__") if is_library else {}
-            self.originals[name] = dict(contents)
+            self.originals[name] = {} if name.startswith(_NOT_LIBRARIES) else dict(members_of(name))
             self._unindexed.append(name)
 
     def index(self) -> None:

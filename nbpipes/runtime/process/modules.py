@@ -1,18 +1,20 @@
 """State kept in modules: patched libraries, and everything in the notebook's own modules."""
 
 import copy
-import site
+import os
 import sys
-import sysconfig
 from collections import deque
 from collections.abc import Callable, Iterator
-from functools import cache
+from contextlib import suppress
+from functools import reduce
 from importlib import import_module
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from ..manifest import Manifest
-from ..values.kinds import ATOMS, has_identity
+from ..values.kinds import ATOMS, from_notebook, has_identity
+from .imports import members_of
+from .outside import library_folders, signature
 from .probes import Absent
 
 ATTRIBUTE = "attribute"
@@ -22,18 +24,12 @@ _UNWATCHED = ("warnings", "builtins", "__main__", "nbpipes")
 _SYS_OWN = {"path", "argv", "modules", "stdout", "stderr", "stdin"}
 
 
-@cache
-def library_folders() -> tuple[str, ...]:
-    paths = sysconfig.get_paths()
-    folders = {paths["stdlib"], paths["platstdlib"], site.getusersitepackages()}
-    return tuple(f"{folder}/" for folder in folders.union(site.getsitepackages()))
-
-
 class Modules:
     """Keys look like "package.module name" or "package.module Class.name"."""
 
     def __init__(self, manifest: Manifest, digest: Callable[[object], object]) -> None:
         self.local: list[str] = []
+        self.sources: dict[str, str] = {}  # their files' signatures when they were imported
         self._named = set(manifest.modules)
         self._assigned = set(manifest.assigned_attributes)
         self._mentioned = set(manifest.mentioned_attributes) | self._assigned
@@ -47,7 +43,9 @@ class Modules:
     def note_new_modules(self) -> None:
         new = [name for name in list(sys.modules) if name not in self._seen]
         self._seen.update(new)
-        self.local += filter(_is_local, new)
+        for name in filter(_is_local, new):
+            self.local.append(name)
+            self.sources[path] = signature(path := os.path.realpath(_file_of(name)))
         self._watched += new
         self._remember(new)
 
@@ -58,7 +56,7 @@ class Modules:
         """Each change's key, its value, and whether it is too harmless to be a conflict."""
         now = dict(self._read_attributes(self._watched))
         for key in now.keys() | self._attributes.keys():
-            value = now.get(key, Absent)
+            value = now[key] if key in now else _current(key)
             is_import = isinstance(value, ModuleType)
             if value is not self._attributes.get(key, Absent) and not is_import:
                 yield f"{ATTRIBUTE}:{key}", value, "cache" in key.lower()
@@ -74,12 +72,7 @@ class Modules:
 
     def restore(self, kind: str, key: str, value: Any) -> None:
         self._restored.add(key)
-        module, path = key.split(" ", 1)
-        owner: Any = import_module(module)
-        *classes, name = path.split(".")
-        for step in classes:
-            owner = getattr(owner, step)
-        current = vars(owner).get(name, Absent)
+        (owner, name), current = _place_of(key), _current(key)
         if value is Absent:
             if current is not Absent:
                 delattr(owner, name)
@@ -95,10 +88,7 @@ class Modules:
 
     def _read_attributes(self, modules: list[str]) -> Iterator[tuple[str, object]]:
         for name in modules:
-            module = sys.modules.get(name)
-            if not isinstance(module, ModuleType) or name.startswith(_UNWATCHED):
-                continue
-            members = object.__getattribute__(module, "__dict__")
+            members = {} if name.startswith(_UNWATCHED) else members_of(name)
             is_own = name in self.local
             if not is_own and name not in self._named and name != "sys":
                 yield from ((f"{name} {k}", members[k]) for k in self._assigned if k in members)
@@ -106,28 +96,59 @@ class Modules:
             for key, value in list(members.items()):
                 if _is_dunder(key) or (name == "sys" and key not in self._assigned - _SYS_OWN):
                     continue
+                is_patch = key in self._mentioned and _is_ours(value)
                 is_data = key in self._mentioned and type(value) in _CONTAINERS
-                if is_own or key in self._assigned or is_data:
+                if is_own or key in self._assigned or is_data or is_patch:
                     yield f"{name} {key}", value
                 if isinstance(value, type):
                     inner = vars(value)
                     if is_own and value.__module__ == name:
                         names = {k for k in inner if not _is_dunder(k) and k != "_abc_impl"}
                     else:
-                        names = self._assigned & inner.keys()
+                        names = self._mentioned & inner.keys()
+                        names = {k for k in names if k in self._assigned or _is_ours(inner[k])}
                     yield from ((f"{name} {key}.{k}", inner[k]) for k in names)
+
+
+def _place_of(key: str) -> tuple[Any, str]:
+    module, path = key.split(" ", 1)
+    *classes, name = path.split(".")
+    return reduce(getattr, classes, import_module(module)), name
+
+
+def _current(key: str) -> object:
+    with suppress(AttributeError, ImportError):
+        owner, name = _place_of(key)
+        return vars(owner).get(name, Absent)
+    return Absent
+
+
+def _is_ours(value: object) -> bool:
+    """Made by the notebook, as what `mock.patch` or an accessor's decorator puts in a library."""
+    if type(value) is FunctionType:
+        return from_notebook(value)
+    is_wrapper = "Accessor" in type(value).__name__ and any(
+        map(from_notebook, vars(value).values())
+    )
+    return is_wrapper or type(value).__module__ in ("__main__", "unittest.mock")
 
 
 def _is_dunder(name: str) -> bool:
     return name.startswith("__") and name.endswith("__")
 
 
+def _file_of(name: str) -> str:
+    return members_of(name).get("__file__") or ""
+
+
+def is_installed(name: str) -> bool:
+    """A library, as opposed to the user's own code and to Python's."""
+    return "-packages/" in _file_of(name)
+
+
 def _is_local(name: str) -> bool:
     """The user's own code, as opposed to an installed library."""
-    module = sys.modules.get(name)
-    if not isinstance(module, ModuleType) or name.startswith(("nbpipes", "__")):
-        return False
-    file = object.__getattribute__(module, "__dict__").get("__file__")
+    file = "" if name.startswith(("nbpipes", "__")) else _file_of(name)
     return bool(file) and "-packages/" not in file and not file.startswith(library_folders())
 
 
@@ -138,7 +159,7 @@ def _refill(target: Any, source: Any) -> bool:
     if isinstance(target, _CONTAINERS):
         target.clear()
         (target.update if isinstance(target, dict | set) else target.extend)(source)
-    elif hasattr(target, "__dict__") and type(target).__reduce_ex__ is object.__reduce_ex__:
+    elif hasattr(target, "__dict__") and target.__class__.__reduce_ex__ is object.__reduce_ex__:
         vars(target).clear()
         vars(target).update(vars(source))
     elif hasattr(target, "__setstate__") and len(state := source.__reduce__()) > 2:

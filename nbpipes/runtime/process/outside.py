@@ -1,17 +1,26 @@
 """Notes the files, programs and network that a task really uses, through Python's audit events."""
 
 import os
+import site
 import sys
+import sysconfig
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 from urllib.parse import unquote
 
 from .. import bridge
 from .imports import imports
-from .modules import library_folders
 
 _WRITING = os.O_WRONLY | os.O_RDWR
 _PROGRAM_EVENTS = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.forkpty", "os.exec")
+
+
+@cache
+def library_folders() -> tuple[str, ...]:
+    paths = sysconfig.get_paths()
+    folders = {paths["stdlib"], paths["platstdlib"], site.getusersitepackages()}
+    return tuple(f"{folder}/" for folder in folders.union(site.getsitepackages()))
 
 
 def signature(path: str) -> str:
@@ -24,7 +33,12 @@ def signature(path: str) -> str:
 
 
 class Outside:
-    def __init__(self, workdir: str, before_write: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        workdir: str,
+        before_write: Callable[[str], None],
+        before_program: Callable[[object], None],
+    ) -> None:
         self.read: dict[str, str] = {}  # path -> its signature when first read
         self.listed: set[str] = set()
         self.ran_programs = False
@@ -32,6 +46,7 @@ class Outside:
         self._opened_to_write: dict[str, str] = {}
         self._workdir = workdir + os.sep
         self._before_write = before_write
+        self._before_program = before_program
         home = os.path.expanduser("~")
         # Libraries keep their own caches and settings in these.
         self._ignored = (
@@ -53,7 +68,8 @@ class Outside:
             "shutil.rmtree": self._on_remove_tree,
             "sqlite3.connect": self._on_database,
             "socket.connect": self._on_connect,
-        } | dict.fromkeys(_PROGRAM_EVENTS, self._on_program)
+            **dict.fromkeys(_PROGRAM_EVENTS, self._on_program),
+        }
 
     def watch(self) -> None:
         handlers = self._handlers
@@ -76,6 +92,11 @@ class Outside:
         now = {path: signature(path) for path in self._opened_to_write}
         return {path: mark for path, mark in now.items() if mark != self._opened_to_write[path]}
 
+    def logs(self) -> list[str]:
+        """Log files. Tasks side by side may all append to them."""
+        handlers = (held() for held in getattr(sys.modules.get("logging"), "_handlerList", ()))
+        return [os.path.realpath(h.baseFilename) for h in handlers if hasattr(h, "baseFilename")]
+
     def _resolve(self, path: Any) -> str | None:
         if isinstance(path, int):
             return None
@@ -86,9 +107,9 @@ class Outside:
         return os.path.realpath(name)
 
     def _note_read(self, path: Any) -> None:
-        if (name := self._resolve(path)) and name not in self.read:
-            if name not in self._opened_to_write:
-                self.read[name] = signature(name)
+        name = self._resolve(path)
+        if name and name not in self.read and name not in self._opened_to_write:
+            self.read[name] = signature(name)
 
     def _note_write(self, path: Any) -> None:
         if (name := self._resolve(path)) and name not in self._opened_to_write:
@@ -139,5 +160,7 @@ class Outside:
         ):
             self.used_network = True
 
-    def _on_program(self, *_: object) -> None:
-        self.ran_programs = self.ran_programs or not imports.under_way
+    def _on_program(self, *command: object) -> None:
+        if not imports.under_way:
+            self.ran_programs = True
+            self._before_program(command)

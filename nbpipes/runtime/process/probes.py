@@ -55,7 +55,7 @@ def _write_search_path(_: Any, entry: str, is_early: Any) -> None:
 
 def _read_pandas(pandas: Any) -> dict[str, Any]:
     def flatten(tree: dict[str, Any], prefix: str) -> dict[str, Any]:
-        flat = {}
+        flat: dict[str, Any] = {}
         for key, value in tree.items():
             flat |= (
                 flatten(value, f"{prefix}{key}.") if type(value) is dict else {prefix + key: value}
@@ -68,6 +68,13 @@ def _read_pandas(pandas: Any) -> dict[str, Any]:
 def _read_matplotlib(matplotlib: Any) -> dict[str, Any]:
     chosen_on_first_plot = ("backend", "backend_fallback", "interactive")
     return {k: v for k, v in dict.items(matplotlib.rcParams) if k not in chosen_on_first_plot}
+
+
+def _read_colormaps(matplotlib: Any) -> dict[str, Any]:
+    registry = matplotlib.colormaps
+    return {
+        name: registry._cmaps[name] for name in registry._cmaps.keys() - registry._builtin_cmaps
+    }
 
 
 def _read_figures(helpers: Any) -> list[Any]:
@@ -106,7 +113,7 @@ def _read_loggers(logging: Any) -> dict[str, Any]:
 
 def _write_logger(logging: Any, name: str, value: Any) -> None:
     logger = logging.getLogger(name)
-    state = (0, True, False, []) if value is Absent else value
+    state: Any = (0, True, False, []) if value is Absent else value
     level, logger.propagate, logger.disabled, logger.handlers[:] = state
     logger.setLevel(level)
 
@@ -126,10 +133,6 @@ def _write_magic(ipython: Any, key: str, magic: Any) -> None:
     ipython.get_ipython().magics_manager.magics[kind][name] = magic
 
 
-def _write_builtin(builtins: Any, name: str, value: Any) -> None:
-    setattr(builtins, name, value)
-
-
 def _read_builtins(builtins: Any) -> dict[str, Any]:
     own = ("_", "_nbpipes", "display", "get_ipython", "input", "__IPYTHON__")
     return {name: value for name, value in vars(builtins).items() if name not in own}
@@ -145,7 +148,8 @@ PROBES = {
     "recursion limit": _single(
         "sys", lambda m: m.getrecursionlimit(), lambda m, v: m.setrecursionlimit(v), quiet=True
     ),
-    "builtin": Probe("builtins", _read_builtins, _write_builtin),
+    "standard stream": Probe("sys", lambda m: {n: vars(m)[n] for n in ("stdout", "stderr")}, setattr),
+    "builtin": Probe("builtins", _read_builtins, setattr),
     "locale": _single(
         "_locale", lambda m: m.setlocale(m.LC_ALL), lambda m, v: m.setlocale(m.LC_ALL, v)
     ),
@@ -173,6 +177,14 @@ PROBES = {
     ),
     "Matplotlib setting": Probe(
         "matplotlib", _read_matplotlib, lambda m, k, v: dict.__setitem__(m.rcParams, k, v)
+    ),
+    "Matplotlib colour": Probe(
+        "matplotlib.colors",
+        lambda m: {code: m.get_named_colors_mapping()[code] for code in "bgrcmyk"},
+        lambda m, code, colour: m.get_named_colors_mapping().__setitem__(code, colour),
+    ),
+    "colormap": Probe(
+        "matplotlib", _read_colormaps, lambda m, name, value: m.colormaps._cmaps.update({name: value})
     ),
     "open figures": _single("matplotlib._pylab_helpers", _read_figures, _write_figures, quiet=True),
     "PyTorch gradient mode": _single(

@@ -45,15 +45,23 @@ class ProcessState:
         self.modules.note_new_modules()
         self._watch_environment()
 
+    def applies(self, key: str) -> bool:
+        """A task with an environment of its own may lack the library."""
+        kind, _, name = key.partition(":")
+        try:
+            import_module(PROBES[kind].module if kind in PROBES else name.partition(" ")[0])
+        except ImportError:
+            return False
+        return True
+
     def restore(self, key: str, value: object) -> None:
         kind, _, name = key.partition(":")
-        with suppress(ImportError):  # a task with an environment of its own may lack the library
-            if kind == randomness.KIND:
-                self.randomness.restore(name, value)
-            elif kind in (modules.ATTRIBUTE, modules.CONTENTS):
-                self.modules.restore(kind, name, value)
-            else:
-                PROBES[kind].write(import_module(PROBES[kind].module), name, value)
+        if kind == randomness.KIND:
+            self.randomness.restore(name, value)
+        elif kind in (modules.ATTRIBUTE, modules.CONTENTS):
+            self.modules.restore(kind, name, value)
+        else:
+            PROBES[kind].write(import_module(PROBES[kind].module), name, value)
 
     def start(self) -> None:
         """From here on, changes are this task's own."""
@@ -96,7 +104,7 @@ class ProcessState:
 
 
 def _read_probes() -> dict[str, Any]:
-    found = {}
+    found: dict[str, Any] = {}
     for kind, probe in PROBES.items():
         if module := sys.modules.get(probe.module):
             with suppress(AttributeError, FileNotFoundError):  # half imported; a deleted folder

@@ -1,18 +1,20 @@
 """NumPy and pandas: views stay views, and what pandas only shares until a write comes apart."""
 
 import mmap
+import operator
 import pickle
 import sys
+from itertools import repeat
 from typing import Any
 
-from .kinds import ATOMS, Reduction
+from .kinds import ATOMS, Reduction, class_path
 
 LARGE_BUFFER = 1 << 18  # from this size, a buffer is stored beside its pickle and mapped
 
 
 def address_of(buffer: memoryview) -> int | None:
     numpy = sys.modules.get("numpy")
-    return numpy and numpy.frombuffer(buffer, "u1").__array_interface__["data"][0]
+    return numpy.frombuffer(buffer, "u1").__array_interface__["data"][0] if numpy else None
 
 
 def _root_of(array: Any) -> Any:
@@ -39,14 +41,20 @@ def reduce_array(array: Any, whole_text: bool) -> Reduction | None:
     """`whole_text` lets an array of strings and numbers skip the item-by-item hooks."""
     numpy = sys.modules["numpy"]
     kind, dtype = type(array), array.dtype
+    if class_path(kind) == "numpy.MaskedArray" and _root_of(array) is not array:
+        return _make_masked, (array.data, array._mask, array._fill_value, array._hardmask)
+    if kind in (numpy.matrix, numpy.recarray) and _root_of(array) is not array:
+        return numpy.ndarray.view, (array.view(numpy.ndarray), kind)
     if kind not in (numpy.ndarray, numpy.memmap) or (dtype.hasobject and dtype.kind != "O"):
         return None
+    if dtype.kind in "SU" and not whole_text:
+        return _make_from_texts, (array.tolist(), dtype)
     root = _root_of(array)
     layout = (array.shape, array.strides, dtype, array.flags.writeable)
-    if root is not array and array.size and _flat(root) is not None:
-        if dtype.hasobject == root.dtype.hasobject and (dtype == root.dtype or dtype.kind != "O"):
-            offset = array.__array_interface__["data"][0] - root.__array_interface__["data"][0]
-            return _make_view, (root, offset, *layout)
+    is_alike = dtype == root.dtype or not (dtype.hasobject or root.dtype.hasobject)
+    if root is not array and array.size and is_alike and _flat(root) is not None:
+        offset = array.__array_interface__["data"][0] - root.__array_interface__["data"][0]
+        return _make_view, (root, offset, *layout)
     if kind is numpy.memmap and isinstance(array.base, mmap.mmap) and array.mode != "c":
         mode = "r" if array.mode == "r" else "r+"
         order = "C" if array.flags.c_contiguous else "F"
@@ -55,8 +63,11 @@ def reduce_array(array: Any, whole_text: bool) -> Reduction | None:
         return None
     if not dtype.hasobject:
         return _make_array, (pickle.PickleBuffer(flat.view("u1")), *layout)
-    if whole_text and ATOMS.issuperset(map(type, items := flat.tolist())):
-        return _make_text_array, (pickle.dumps(items, 5), *layout)
+    items = flat.tolist()
+    if whole_text and ATOMS.issuperset(kinds := set(map(type, items))):
+        # People test for `x is np.nan`, so that very object must come back.
+        is_nan = bytes(map(operator.is_, items, repeat(numpy.nan))) if float in kinds else b""
+        return _make_text_array, (pickle.dumps(items, 5), is_nan, *layout)
     return None
 
 
@@ -70,13 +81,30 @@ def _make_array(buffer: Any, shape: Any, strides: Any, dtype: Any, writeable: bo
     return array
 
 
-def _make_text_array(items: bytes, shape: Any, strides: Any, dtype: Any, writeable: bool) -> Any:
+def _make_text_array(
+    items: bytes, is_nan: bytes, shape: Any, strides: Any, dtype: Any, writeable: bool
+) -> Any:
     import numpy
 
     array = numpy.ndarray(shape, dtype, strides=strides)
     array.ravel("K")[:] = pickle.loads(items)
+    if is_nan:
+        array.ravel("K")[numpy.frombuffer(is_nan, bool)] = numpy.array([numpy.nan], object)
     array.flags.writeable = writeable
     return array
+
+
+def _make_masked(data: Any, mask: Any, fill_value: Any, is_hard: bool) -> Any:
+    import numpy.ma
+
+    return numpy.ma.MaskedArray(data, mask, fill_value=fill_value, hard_mask=is_hard)
+
+
+def _make_from_texts(texts: Any, dtype: Any) -> Any:
+    import numpy
+
+    array = numpy.array(texts, dtype.kind)  # a text that is filled in may be longer
+    return array.astype(numpy.promote_types(array.dtype, dtype))
 
 
 def _make_view(
@@ -103,19 +131,23 @@ class SharedBlocks:
     def __init__(self) -> None:
         self._keepers: dict[int, tuple[object, object]] = {}
 
-    def reduce_frame(self, frame: Any) -> Reduction | None:
+    def reduce_frame(self, frame: Any) -> Reduction:
+        make, arguments, state, *_ = self._unshared(frame).__reduce_ex__(5)
+        return make, arguments, (state, added_attributes(frame)), None, None, _fill_frame
+
+    def _unshared(self, frame: Any) -> Any:
         if not _copies_on_write():
-            return None
+            return frame
         blocks = frame._mgr.blocks
         borrowed = [self._is_borrowed(frame, block, blocks[:i]) for i, block in enumerate(blocks)]
         if not any(borrowed):
-            return None
+            return frame
         stand_in = frame.copy(deep=False)
         for block, is_borrowed in zip(stand_in._mgr.blocks, borrowed, strict=True):
             if is_borrowed:
                 values = block.values
                 block.values = values.copy("K") if hasattr(values, "strides") else values.copy()
-        return tuple(stand_in.__reduce_ex__(5))
+        return stand_in
 
     def reduce_index(self, index: Any) -> Reduction | None:
         references = getattr(index, "_references", None)
@@ -137,6 +169,17 @@ class SharedBlocks:
 
     def _keeps(self, holder: object, references: object) -> bool:
         return self._keepers.setdefault(id(references), (holder, references))[0] is holder
+
+
+def added_attributes(frame: Any) -> dict[str, Any]:
+    """Such as `df.name = "train"`, which pandas would leave behind. Accessors are only cached."""
+    attributes = vars(frame).items()
+    return {k: v for k, v in attributes if not k.startswith("_") and not hasattr(type(frame), k)}
+
+
+def _fill_frame(frame: Any, state: tuple[Any, dict[str, Any]]) -> None:
+    frame.__setstate__(state[0])
+    vars(frame).update(state[1])
 
 
 def _copies_on_write() -> bool:

@@ -1,11 +1,13 @@
 """Builtin and standard-library objects that pickle would refuse or quietly alter."""
 
+import contextvars
 import gc
 import inspect
 import re
 import types
 import weakref
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from .kinds import MERGE, Reduction, Unstorable
@@ -37,7 +39,8 @@ class OrderedSet(set[Any]):
         return first
 
     def copy(self) -> set[Any]:
-        return _rebuild_set(set, list(self))
+        copied: set[Any] = _rebuild_set(set, list(self))
+        return copied
 
 
 class OrderedFrozenSet(frozenset[Any]):
@@ -67,7 +70,8 @@ class SetInOrder:
         items = list(self._items)
         if isinstance(self._items, frozenset):
             return _rebuild_set, (frozenset, items)
-        if any(kind.__hash__ is object.__hash__ for kind in set(map(type, items))):
+        kinds: set[Any] = set(map(type, items))
+        if any(kind.__hash__ is object.__hash__ for kind in kinds):
             # Their order depends on addresses, and they may refer back to the set.
             return _make_ordered_set, (), items, None, None, _fill_ordered_set
         return _rebuild_set, (set, items)
@@ -129,6 +133,21 @@ def _make_weak_reference(target: object) -> weakref.ref[Any]:
 
 def reduce_weak_mapping(mapping: Any) -> Reduction:
     return type(mapping), (), None, None, iter(list(mapping.items()))
+
+
+def reduce_context_variable(variable: Any) -> Reduction:
+    defaults = []
+    with suppress(LookupError):
+        defaults.append(contextvars.Context().run(variable.get))
+    values = [variable.get()] if variable in contextvars.copy_context() else []
+    return _make_context_variable, (variable.name, defaults, values)
+
+
+def _make_context_variable(name: str, defaults: list[Any], values: list[Any]) -> Any:
+    variable: Any = contextvars.ContextVar(name, **dict(zip(["default"], defaults, strict=False)))
+    for value in values:
+        variable.set(value)
+    return variable
 
 
 def reduce_match(match: re.Match[Any]) -> Reduction:

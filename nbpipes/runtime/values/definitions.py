@@ -90,7 +90,7 @@ def reduce_class(cls: type, by_cloudpickle: Reduction) -> Reduction:
 def _make_class(meta: type, name: str, bases: tuple[type, ...], fixed: dict[str, Any]) -> type:
     """The notebook's metaclasses and `__init_subclass__` hooks have run once already."""
     with ExitStack() as hooks:
-        for base in {ancestor for base in bases for ancestor in base.__mro__}:
+        for base in {ancestor for each in bases for ancestor in each.__mro__}:
             if from_notebook(base) and (hook := vars(base).get("__init_subclass__")):
                 type.__delattr__(base, "__init_subclass__")
                 hooks.callback(type.__setattr__, base, "__init_subclass__", hook)

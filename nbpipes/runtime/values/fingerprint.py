@@ -1,18 +1,19 @@
-"""Tells whether a task changed a value: quickly by its structure, or closely by its meaning."""
+"""Tells whether a task touched a value, by a digest of its structure."""
 
 import hashlib
+import os
 import pickle
-import sys
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container
 from dataclasses import replace
 from typing import Any
 
-from . import arrays
-from .kinds import Reducer, Reduction, from_notebook
+from .kinds import Reducer, Reduction
 from .pickler import BundlePickler, Surroundings
 
-# Attributes that libraries fill in when a value is only read, besides any with "cache" in the name.
-_BOOKKEEPING = frozenset({"_has_canonical_format", "_has_sorted_indices", "_data_in_cache"})
+
+class Discard:
+    def write(self, data: object) -> None:
+        pass
 
 
 class _Digester:
@@ -29,7 +30,7 @@ class _StructurePickler(BundlePickler):
     def reducers(self) -> dict[str, Reducer]:
         return super().reducers() | {
             "pandas.ArrowExtensionArray": self._by_arrow_identity,
-            "sqlite3.Cursor": _by_cursor_position,
+            "sqlite3.Cursor": cursor_position,
         }
 
     def _by_arrow_identity(self, array: Any) -> Reduction:
@@ -37,15 +38,9 @@ class _StructurePickler(BundlePickler):
         return int, (id(array._pa_array),)
 
 
-def _by_cursor_position(cursor: Any) -> Reduction:
+def cursor_position(cursor: Any) -> Reduction:
     # Its rows cannot be looked at without using them up, so any cursor in use counts as changed.
-    return tuple, ((cursor.connection, cursor.description and pickle.PickleBuffer(_fresh())),)
-
-
-def _fresh() -> bytes:
-    import os
-
-    return os.urandom(8)
+    return tuple, ((cursor.connection, cursor.description and os.urandom(8)),)
 
 
 def structure_of(
@@ -65,72 +60,6 @@ def structure_of(
     pickler = _StructurePickler(digester, around, own_ids, on_buffer)
     pickler.dump(values)
     return digester.hash.digest(), pickler.kept
-
-
-class Meanings:
-    """Digests that ignore how a frame is laid out and what a library has cached."""
-
-    def __init__(self, around: Surroundings, own_ids: Iterable[str]) -> None:
-        self._around = around
-        self._own_ids = set(own_ids)
-        self._contents: dict[int, tuple[object, bytes]] = {}
-
-    def of(self, value: object) -> bytes:
-        digester = _Digester()
-        pickler = _MeaningPickler(digester, self._around, self._own_ids, lambda _: True)
-        pickler.contents = self._contents
-        pickler.dump(value)
-        return digester.hash.digest()
-
-
-class _MeaningPickler(BundlePickler):
-    contents: dict[int, tuple[object, bytes]]
-
-    def reducers(self) -> dict[str, Reducer]:
-        return {
-            "builtins.object": _without_caches,
-            "numpy.ndarray": self._by_content,
-            "pandas.NDFrame": _by_columns,
-            "sqlite3.Cursor": _by_cursor_position,
-        }
-
-    def _by_content(self, array: Any) -> Reduction | None:
-        numpy = sys.modules["numpy"]
-        if type(array) is not numpy.ndarray:
-            return None
-        if id(array) not in self.contents:
-            reduction = arrays.reduce_array(numpy.array(array, order="C"), whole_text=True)
-            if reduction is None:
-                return None
-            self.contents[id(array)] = (array, hashlib.sha1(reduction[1][0]).digest())
-        facts = (array.shape, str(array.dtype), self.contents[id(array)][1])
-        return str, (repr(facts),)
-
-
-def _by_columns(frame: Any) -> Reduction:
-    columns = [frame.iloc[:, i] for i in range(frame.shape[1])] if frame.ndim == 2 else [frame]
-    values = [column._values for column in columns]
-    return tuple, ((type(frame), frame.axes, frame.attrs, getattr(frame, "_name", None), values),)
-
-
-def _without_caches(value: Any) -> Reduction | None:
-    kind = type(value)
-    if from_notebook(kind) or not hasattr(value, "__dict__") or isinstance(value, type(sys)):
-        return None
-    try:
-        reduction = value.__reduce_ex__(5)
-    except TypeError:  # cloudpickle may know it
-        return None
-    if isinstance(reduction, str) or len(reduction) < 3 or type(reduction[2]) is not dict:
-        return None
-    state = sorted((k, v) for k, v in reduction[2].items() if not _is_cache(kind, str(k)))
-    return (*reduction[:2], state, *reduction[3:5])
-
-
-def _is_cache(kind: type, name: str) -> bool:
-    shadowed = type(next((vars(c)[name] for c in kind.__mro__ if name in vars(c)), None)).__name__
-    is_private_cache = name.startswith("_") and "cache" in name
-    return is_private_cache or name in _BOOKKEEPING or "cache" in shadowed.lower()
 
 
 def contents_of(value: object, around: Surroundings) -> bytes | None:

@@ -1,30 +1,26 @@
 """The objects that a task shares with other tasks.
 
-Each variable's objects are pickled together, as a bundle. Every mutable object in it has an address,
-and a value that holds an object of another bundle stores only that address. A task that changes a
-bundle stores a new version under the same addresses, so aliases in any task go on agreeing.
+Each variable's objects are pickled together, as a bundle. Every mutable object in it has an
+address, and a value that holds an object of another bundle stores only that address. A task that
+changes a bundle stores a new version under the same addresses, so aliases go on agreeing.
 """
 
 import pickle
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from ..errors import HandOverError, NbpipesError
 from ..record import Address, Chunk, Version
 from ..store import RunStore
-from . import arrays, handles
-from .fingerprint import Meanings, structure_of
+from . import arrays, databases
+from .fingerprint import Discard, structure_of
 from .kinds import has_identity
+from .meaning import Comparison
 from .pickler import BundlePickler, BundleUnpickler, Surroundings
 
 _MOST_COMPARED = 100  # objects of one bundle that are compared one by one
-
-
-class Discard:
-    def write(self, data: object) -> None:
-        pass
 
 
 @dataclass(eq=False)
@@ -134,7 +130,7 @@ class Heap:
         chunk = self._mapping(view)
         return chunk if chunk and self._run.holds(chunk, view) else None
 
-    def same_in_meaning(self, bundle: Bundle, wanted: Iterable[Address]) -> set[Address]:
+    def same_in_meaning(self, bundle: Bundle, wanted: set[Address], lazy: bool) -> set[Address]:
         """Among the wanted objects and the first few, those that mean what they did on loading."""
         if bundle.version is None:
             return set()
@@ -142,9 +138,10 @@ class Heap:
             before = self._unpickle(
                 bundle.version, list(map(self._run.value_reader(), bundle.version.chunks))
             )
-            meanings = Meanings(self.around, bundle.ids)
+            pinned = {id(before[a]): bundle.table[a] for a in wanted & before.keys()}
+            same = Comparison(self.around, bundle.ids, pinned, lazy).same
             addresses = {*list(before)[:_MOST_COMPARED], *wanted} & before.keys()
-            return {a for a in addresses if meanings.of(before[a]) == meanings.of(bundle.table[a])}
+            return {a for a in addresses if same(before[a], bundle.table[a])}
         except Exception:  # it has become something that cannot be pickled
             return set()
 
@@ -160,8 +157,8 @@ class Heap:
             if bundle.opaque:
                 return _handle_state(values[0])
             digest, kept = structure_of(values, self.around, bundle.ids, is_as_stored)
-        except Exception as error:
-            return str(error)
+        except Exception:
+            return object()  # what cannot be looked into counts as changed
         self._kept += kept
         return digest
 
@@ -178,8 +175,8 @@ class Heap:
             if missing:
                 if wanted in opened:
                     raise HandOverError(
-                        f"Tasks that ran side by side put `{version and version.label}` and another "
-                        "value inside each other.\n  Fix: put them in order with --after."
+                        f"Tasks that ran side by side put `{version and version.label}` and "
+                        "another value inside each other.\n  Fix: put them in order with --after."
                     )
                 opened.add(wanted)
                 pending += missing
@@ -218,7 +215,7 @@ class Heap:
 
 def _handle_state(handle: Any) -> object:
     frame = getattr(handle, "gi_frame", None)
-    return handles.unsaved_state(handle) or (frame and repr((frame.f_lasti, frame.f_locals)))
+    return databases.unsaved_state(handle) or (frame and repr((frame.f_lasti, frame.f_locals)))
 
 
 def _cannot_load(version: Version, error: Exception) -> str:

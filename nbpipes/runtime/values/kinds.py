@@ -3,9 +3,9 @@
 import enum
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from ..errors import NbpipesError
 
@@ -13,7 +13,7 @@ Reduction = tuple[Any, ...]
 Reducer = Callable[[Any], Reduction | None]
 
 ATOMS = frozenset({str, int, float, bool, bytes, complex, type(None)})
-_VALUES = (
+_VALUES: tuple[type, ...] = (
     tuple, frozenset, range, slice, types.CodeType, types.ModuleType, types.MethodType,
     types.BuiltinFunctionType, types.GenericAlias, types.UnionType, enum.Enum, *ATOMS,
 )  # fmt: skip
@@ -48,18 +48,18 @@ def has_identity(value: object) -> bool:
     kind: type = type(value)
     if kind is types.FunctionType or issubclass(kind, type):
         return from_notebook(value)
-    return _is_mutable(kind)
+    return _is_mutable(cast(Hashable, kind))
 
 
 @cache
-def _is_mutable(kind: type) -> bool:
+def _is_mutable(kind: Any) -> bool:
     if from_notebook(kind):
         return not issubclass(kind, enum.Enum)
     if issubclass(kind, _VALUES):
         return False
-    if numpy := sys.modules.get("numpy"):
-        if issubclass(kind, numpy.generic | numpy.dtype | numpy.ufunc):
-            return False
+    numpy = sys.modules.get("numpy")
+    if numpy and issubclass(kind, numpy.generic | numpy.dtype | numpy.ufunc):
+        return False
     names = {class_path(base) for base in kind.__mro__}
     if not names.isdisjoint({"pandas.ExtensionDtype", "pandas._Timestamp", "pandas._Timedelta"}):
         return False

@@ -150,7 +150,8 @@ class Packer:
         placeholders = self._heap.around.placeholders()
         found = []
         for name, text in placeholders.items():
-            pattern = re.compile(re.escape(text.encode(errors="surrogateescape")))
+            forms = (text.encode(errors="surrogateescape"), text.encode("utf-32-le", "replace"))
+            pattern = re.compile(b"|".join(map(re.escape, forms)))
             # Searching large buffers is worth its time only for secrets.
             searched = parts if name.startswith("secret:") else parts[:1]
             if any(pattern.search(part) for part in searched):

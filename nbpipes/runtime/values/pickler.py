@@ -13,13 +13,16 @@ from typing import Any
 import cloudpickle
 
 from ..process.imports import Imports
-from . import arrays, builtin, definitions, handles, libraries
+from . import arrays, builtin, clients, databases, definitions, files, handles, libraries, sqlite
 from .kinds import ATOMS, Reducer, Reduction, class_path, from_notebook, has_identity
 
 RUNTIME = __name__.rpartition(".values.")[0]
 
+_COMPARED_BY_IDENTITY = (("argparse", "SUPPRESS"), ("math", "nan"), ("numpy", "nan"))
+
 # By class, or by package as "name.*". Subclasses count too.
 _REDUCERS: dict[str, Reducer] = {
+    "botocore.BaseClient": clients.reduce_aws_client,
     "builtins.BaseException": definitions.reduce_exception,
     "builtins.cell": definitions.reduce_cell,
     "builtins.dict_items": builtin.reduce_dict_view,
@@ -30,21 +33,28 @@ _REDUCERS: dict[str, Reducer] = {
     "builtins.memoryview": builtin.reduce_memoryview,
     "concurrent.ProcessPoolExecutor": handles.reduce_executor,
     "concurrent.ThreadPoolExecutor": handles.reduce_executor,
+    "_contextvars.ContextVar": builtin.reduce_context_variable,
     "functools._lru_cache_wrapper": definitions.reduce_cached_function,
-    "_io._IOBase": handles.reduce_file,
+    "_io._IOBase": files.reduce_file,
+    "logging.FileHandler": files.reduce_log_handler,
     "matplotlib.CallbackRegistry": libraries.reduce_callbacks,
     "matplotlib.Figure": libraries.reduce_figure,
     "matplotlib.TransformNode": libraries.reduce_transform,
+    "numpy.NpzFile": files.reduce_saved_arrays,
     "pathlib.PurePath": lambda path: (type(path), (str(path),)),  # whole, for `Placeholders`
     "patsy.*": libraries.reduce_by_attributes,
+    "psycopg.Connection": databases.reduce_postgres,
+    "psycopg2.connection": databases.reduce_postgres,
     "re.Match": builtin.reduce_match,
-    "sqlalchemy.Connection": handles.reduce_engine_connection,
-    "sqlalchemy.Engine": handles.reduce_engine,
-    "sqlite3.Connection": handles.reduce_sqlite,
-    "sqlite3.Row": handles.reduce_sqlite_row,
+    "sqlalchemy.Connection": databases.reduce_engine_connection,
+    "sqlalchemy.Engine": databases.reduce_engine,
+    "sqlite3.Connection": sqlite.reduce_connection,
+    "sqlite3.Row": sqlite.reduce_row,
     "statsmodels.ModelData": libraries.reduce_by_attributes,
-    "_thread.RLock": handles.reduce_lock,
+    "subprocess.Popen": handles.reduce_program,
+    "tempfile._TemporaryFileWrapper": files.reduce_temporary_file,
     "_thread.lock": handles.reduce_lock,
+    "_thread.RLock": handles.reduce_lock,
     "threading.Thread": handles.reduce_thread,
     "weakref.ReferenceType": builtin.reduce_weak_reference,
     "weakref.WeakKeyDictionary": builtin.reduce_weak_mapping,
@@ -64,7 +74,7 @@ class Surroundings:
     fill_in: Callable[[str], str]
     owners: dict[int, tuple[str, int]] = field(default_factory=dict)  # by `id`
     blocks: arrays.SharedBlocks = field(default_factory=arrays.SharedBlocks)
-    cursors: handles.Cursors = field(default_factory=handles.Cursors)
+    cursors: sqlite.Cursors = field(default_factory=sqlite.Cursors)
 
 
 class BundlePickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -85,6 +95,11 @@ class BundlePickler(cloudpickle.Pickler):  # type: ignore[misc]
         self._own_ids = own_ids
         self._owners = around.owners
         self._fixtures = {id(value): name for name, value in around.fixtures.items()}
+        self._singletons = {
+            id(getattr(sys.modules[module], name)): ("global", module, name)
+            for module, name in _COMPARED_BY_IDENTITY
+            if module in sys.modules
+        }
         self._sets: dict[int, tuple[object, builtin.SetInOrder]] = {}
         self._reducers: dict[type, Reducer | None] = {}
 
@@ -99,7 +114,7 @@ class BundlePickler(cloudpickle.Pickler):  # type: ignore[misc]
     def persistent_id(self, value: Any) -> object:
         kind = type(value)
         if kind in ATOMS or kind is tuple:
-            return None
+            return self._singletons.get(id(value))
         key = id(value)
         if key not in self.met:
             if (owner := self._owners.get(key)) and owner[0] not in self._own_ids:
@@ -108,9 +123,9 @@ class BundlePickler(cloudpickle.Pickler):  # type: ignore[misc]
             if key in self._fixtures:
                 return ("fixture", self._fixtures[key])
             identity = has_identity(value)
-            if identity or kind is types.FunctionType:
-                if home := self.around.imports.home_of(value):
-                    return ("global", *home)
+            may_be_global = identity or kind is types.FunctionType
+            if may_be_global and (home := self.around.imports.home_of(value)):
+                return ("global", *home)
             if identity:
                 self.met[key] = value
         if kind in builtin.SETS:
@@ -169,7 +184,7 @@ class PlaceholderPickler(BundlePickler):
         text = value if kind is str else value.decode(errors="surrogateescape")
         parts = self._pattern.split(text)
         if len(parts) == 1:
-            return None
+            return super().persistent_id(value)
         parts[1::2] = [self._names[found] for found in parts[1::2]]
         return _Text(kind is bytes, parts)
 

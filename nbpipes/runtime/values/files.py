@@ -1,0 +1,95 @@
+"""Open files: opened again by name, at the same place."""
+
+import gc
+import io
+import os
+from importlib import import_module
+from typing import Any
+
+from .kinds import MERGE, Reduction, Unstorable
+
+
+def reduce_file(file: Any) -> Reduction | None:
+    if type(file).__module__ != "_io":
+        return None
+    if isinstance(file, io.BytesIO | io.StringIO):
+        return _in_memory(file)
+    name, is_text = getattr(file, "name", os.devnull), isinstance(file, io.TextIOWrapper)
+    if file.closed:
+        return _closed_file, (str(name), getattr(file, "mode", "r").replace("x", "w"))
+    stream = file.buffer if is_text else file
+    raw = getattr(stream, "raw", stream)
+    if not isinstance(raw, io.FileIO) or not isinstance(name, str | os.PathLike):
+        raise Unstorable("it is a stream that is no plain file", MERGE)
+    path = name if _is_open_at(raw, name) else os.path.realpath(f"/dev/fd/{raw.fileno()}")
+    if not _is_open_at(raw, path):
+        raise Unstorable("it is an open file that no longer has a name", MERGE)
+    if file.writable():
+        file.flush()
+    mode = "a" + "+" * file.readable() if "a" in raw.mode else "r" + "+" * file.writable()
+    options: dict[str, Any] = {"mode": mode + "b"}
+    if is_text:
+        newline = next((x for x in gc.get_referents(file) if x in ("", "\n", "\r", "\r\n")), None)
+        options = {"encoding": file.encoding, "errors": file.errors, "newline": newline}
+        options["mode"] = mode
+    return _open_file, (name, os.path.abspath(path), _position(file), options)
+
+
+def _is_open_at(raw: io.FileIO, path: Any) -> bool:
+    return os.path.isfile(path) and os.path.samestat(os.stat(path), os.fstat(raw.fileno()))
+
+
+def _in_memory(file: Any) -> Reduction:
+    if file.closed:
+        return _closed_file, (os.devnull, "r" if isinstance(file, io.StringIO) else "rb")
+    *content, attributes = file.__getstate__()
+    # While a cell runs, IPython puts a `write` of its own on whatever standard output is.
+    own = {name: value for name, value in (attributes or {}).items() if name != "write"}
+    return type(file), (), (*content, own or None)
+
+
+def _position(file: Any) -> int:
+    try:
+        return int(file.tell())
+    except OSError:  # iterating over a text file turns `tell` off, so read up to there again
+        unread = sum(map(len, file))
+        file.seek(0)
+        length = sum(map(len, file))
+        file.seek(0)
+        file.read(length - unread)
+        return int(file.tell())
+
+
+def _open_file(name: str, path: str, position: int, options: dict[str, Any]) -> Any:
+    file = open(path, **options)  # noqa: SIM115
+    file.seek(position)
+    getattr(file, "buffer", file).raw.name = name
+    return file
+
+
+def _closed_file(name: str, mode: str) -> Any:
+    with open(os.devnull, mode) as file:
+        getattr(file, "buffer", file).raw.name = name
+    return file
+
+
+def reduce_temporary_file(wrapper: Any) -> Reduction:
+    """It is no longer deleted on closing: a task beside this one may have it open too."""
+    return type(wrapper), (wrapper.file, wrapper.name, False)
+
+
+def reduce_log_handler(handler: Any) -> Reduction:
+    """It appends, so that tasks side by side do not write over each other."""
+    handler.flush()
+    make, arguments, state, *_ = handler.__reduce_ex__(5)
+    mode = "a" if handler.stream else handler.mode
+    return make, arguments, state | {"stream": None, "mode": mode}
+
+
+def reduce_saved_arrays(saved: Any) -> Reduction | None:
+    name = saved.zip and saved.zip.filename
+    return (_load_arrays, (os.path.abspath(name), saved.allow_pickle)) if name else None
+
+
+def _load_arrays(path: str, allow_pickle: bool) -> Any:
+    return import_module("numpy").load(path, allow_pickle=allow_pickle)
