@@ -1,10 +1,12 @@
 """Getting and setting attributes and items."""
 
+from itertools import accumulate
+
 from .dynamic import bind_anything
 from .functions import bound, call_hook, member
-from .library import attribute_rule, function_rule
+from .library import attribute_rule, function_rule, method_rule
+from .paths import parent_of
 from .repeats import repeat_statement
-from .specials import parent_of
 from .text import spellings
 from .things import (
     CONTAINERS,
@@ -18,6 +20,7 @@ from .things import (
     contents,
     hold,
     only_text,
+    record,
     union,
     watch,
 )
@@ -52,9 +55,19 @@ def get_attribute(walk: Walk, owner: Thing, name: str) -> Value:
         return (
             parent_of((owner,), "path") if name == "parent" else (owner,) * is_temporary or SCALAR
         )
+    if owner.kind == "path" and name == "parents":
+        parents = accumulate(range(4), lambda path, _: parent_of(path, "path"), initial=(owner,))
+        return record("tuple", enumerate(list(parents)[1:]))
     if owner.kind in IMMUTABLE or attribute_rule(name).returns:
         return SCALAR
-    return (owner.kind not in CONTAINERS and owner.fields.get(name)) or (owner,)
+    if owner.kind not in CONTAINERS and name in owner.fields:
+        return owner.fields[name]
+    is_changer = owner.kind == "estimator" and method_rule(owner.kind, name).receiver == "changes"
+    if owner.kind in CONTAINERS or is_changer:
+        method = Thing("method", name)
+        hold(method, (owner,))
+        return (method,)
+    return (owner,)
 
 
 def _self(proxy: Thing) -> Arguments:
@@ -84,6 +97,10 @@ def set_attribute(walk: Walk, owner: Thing, name: str | None, value: Value) -> N
 def _set_in_library(walk: Walk, owner: Thing, name: str | None, value: Value) -> None:
     dotted = f"{owner.text}.{name}" if name else owner.text or ""
     rule = function_rule(dotted)
+    if owner.text in ("builtins", "__main__", "sys.modules"):
+        walk.may_bind_unseen = True
+    if dotted == "sys.path":
+        walk.call((walk.library("sys.path.extend"),), Arguments([value]))
     if rule.repeat:
         repeat_statement(walk)
     elif rule.state:
@@ -111,6 +128,8 @@ def get_item(walk: Walk, owner: Thing, key: Value, is_slice: bool) -> Value:
     if owner.kind == "unknown" and all(thing.kind in DATA for thing in key):
         return (Thing("array"),)
     hooked = call_hook(walk, owner, "__getitem__", Arguments([key]))
+    if owner.kind == "frame" and not all(thing.kind == "literal" for thing in key):
+        return (owner,)
     return hooked or contents((owner,))
 
 

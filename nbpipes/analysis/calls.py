@@ -1,12 +1,14 @@
 """Calls of every kind, and the results of a library's."""
 
+from .databases import use_files_in_sql
 from .effects import apply_effects, draw, has_own_seed, mention_paths, written_paths
 from .functions import call_hook, call_unseen, has_library_base, instantiate, member, run_code
-from .library import Rule, function_rule, is_familiar, listed, method_rule
+from .library import Rule, function_rule, is_familiar, listed, method_rule, verb_rule
 from .results import keep, result_of
 from .specials import SPECIALS
 from .text import spellings, words
 from .things import (
+    CALLABLE,
     CONTAINERS,
     DATA,
     IMMUTABLE,
@@ -24,7 +26,6 @@ from .things import (
     watch,
 )
 from .uses import (
-    CALLABLE,
     advance,
     drive,
     hand_over,
@@ -41,7 +42,9 @@ def call(walk: Walk, callee: Thing, arguments: Arguments) -> Value:
         if callee.code.remembers:
             walk.change((callee,), surely=False)
         with walk.inside("branch"):  # what was registered on it, as with `singledispatch`
-            others = [run_code(walk, each.code, arguments) for each in callee.items if each.code]
+            others = [
+                run_code(walk, each.code, arguments) for each in (*callee.items,) if each.code
+            ]
         result = union(run_code(walk, callee.code, arguments), *others)
         for thing in result:
             if thing.code is callee.code and thing.kind == "iterator":
@@ -51,6 +54,8 @@ def call(walk: Walk, callee: Thing, arguments: Arguments) -> Value:
         return instantiate(walk, callee, arguments)
     if callee.kind == "partial" and callee.given:
         return walk.call(tuple(callee.items), arguments.after(callee.given))
+    if callee.kind == "method":
+        return call_method(walk, next(iter(callee.items)), callee.text or "", arguments)
     if callee.kind == "wrapper":
         return walk.call(tuple(callee.items), arguments) or _wrap(arguments)
     if callee.kind == "library":
@@ -91,6 +96,11 @@ def _wrap(arguments: Arguments) -> Value:
 
 
 def _call_function(walk: Walk, dotted: str, arguments: Arguments) -> Value:
+    owner, _, method = dotted.rpartition(".")
+    if owner in listed("plain_classes") and method != "fromkeys" and arguments.positional:
+        first, *others = arguments.positional  # as in `list.append(rows, row)`
+        rest = Arguments(others, arguments.keywords, arguments.rest)
+        return union(*(_call_library_method(walk, each, method, rest, each.kind) for each in first))
     rule = function_rule(dotted)
     apply_effects(walk, rule, arguments, dotted)
     if rule.special:
@@ -98,7 +108,7 @@ def _call_function(walk: Walk, dotted: str, arguments: Arguments) -> Value:
     if rule.returns == "wrapper":
         return _wrap(arguments)
     kind = rule.returns or "unknown"
-    is_class = dotted.rpartition(".")[2][:1].isupper()
+    is_class = method[:1].isupper()
     if kind == "array" and is_class:
         kind = "estimator"
     may_draw = (rule.draws or not is_familiar(dotted)) and not has_own_seed(arguments)
@@ -109,6 +119,11 @@ def _call_function(walk: Walk, dotted: str, arguments: Arguments) -> Value:
     inherited = any(thing.draws for thing in unpacked(arguments.everything))
     if inherited and kind != "estimator":
         draw(walk, "numpy")
+    if arguments.is_discarded and not (
+        is_familiar(dotted) or rule.changes or verb_rule(method).looks
+    ):
+        walk.change(arguments.pick("0"), surely=False)  # it is called for some effect
+    _mention(walk, rule, arguments, dotted)
     is_constructor = kind == "estimator" or (kind == "unknown" and is_class)
     result = _finish(walk, rule, kind, arguments.pick("0"), arguments, calls=not is_constructor)
     if kind == "estimator":
@@ -141,10 +156,18 @@ def _call_library_method(
         _store(walk, receiver, name, arguments)
     if kind in CONTAINERS and rule.receiver == "changes" and name != "sort":
         return contents((receiver,)) if rule.returns == "item" else SCALAR
+    _mention(walk, rule, arguments, name)
     result = _finish(walk, rule, rule.returns or "same", (receiver,), arguments, (receiver,))
     if rule.opens:
         result[0].sink = written_paths(rule, with_self)
     return result
+
+
+def _mention(walk: Walk, rule: Rule, arguments: Arguments, name: str) -> None:
+    if rule.evaluates and not rule.sql and name.endswith(("sql", "query", "execute")):
+        use_files_in_sql(walk, spellings(arguments.pick("0")))
+    elif not (rule.plain or rule.reads or rule.writes or rule.opens or rule.appends or rule.sql):
+        mention_paths(walk, arguments, name)
 
 
 def _is_in_place(arguments: Arguments) -> bool:
@@ -180,8 +203,6 @@ def _finish(
     if rule.evaluates and not any(thing.kind == "frame" for thing in receiver):
         names = names.union(*map(words, spellings(arguments.pick("0"))))
     read_words(walk, names)
-    if not (rule.plain or rule.reads or rule.writes or rule.opens or rule.appends or rule.sql):
-        mention_paths(walk, arguments)
     _change_arguments(walk, rule, arguments, receiver)
     returned: Value = ()
     if rule.looks:
@@ -190,7 +211,7 @@ def _finish(
                 for hook in ("__repr__", "__str__", "__len__"):
                     call_hook(walk, thing, hook, Arguments())
     elif calls:
-        returned = hand_over(walk, arguments, receiver)
+        returned = hand_over(walk, arguments, receiver, whole=bool(rule.passes))
     if kind == "called" and returned:
         return returned
     if only_text(arguments.pick("copy|deep")) == "False" and kind in (*DATA, "deep"):

@@ -1,173 +1,223 @@
 """Decide which files travel with the export."""
 
+import ast
 import glob
 import posixpath
+import re
 from collections.abc import Iterable, Iterator
-from fnmatch import fnmatchcase
-from itertools import chain, islice
+from contextlib import suppress
 from pathlib import Path
 
 from ..model import Problem, Settings
-from .files import folders_above, is_relative, may_overlap
+from .files import Paths, folders_above, is_relative
+from .folder import MOST_FILES, Folder, is_credential
 from .library import listed
 from .steps import FileUse, Step
+from .text import looks_like_path
 
-MOST_FILES = 50_000
+LARGEST_SETTINGS_FILE = 100_000  # bytes; a smaller one is searched for the names of other files
+
+_SUFFIX = re.compile(r"\*?\.?([A-Za-z][A-Za-z0-9]{0,7})")
+_SETTING = re.compile(r"""[^\s"'=:,\[\]{}]+""")
 
 
 class Copies:
-    def __init__(self, folder: Path, settings: Settings) -> None:
+    def __init__(self, folder: Folder, settings: Settings, texts: Iterable[str]) -> None:
         self._folder = folder
         self._settings = settings
+        self._texts = texts  # every string that the notebook's code spells out
+        self._is_scheduled = bool(settings.schedule or settings.on_assets)
         self._included: set[str] = set()
-        self._reported: set[tuple[str, str]] = set()
-        self._seen: set[tuple[str, str]] = set()  # paths and modes
-        self._read: set[str] = set()  # before the notebook wrote them
-        self._created_patterns: list[str] = []
+        self._reported: dict[tuple[str, str], Problem] = {}
+        self._all_writes: dict[str, list[FileUse]] = {}
+        # What the steps so far have done.
+        self._seen: set[tuple[str, str, bool]] = set()
+        self._read: dict[str, FileUse] = {}  # before the notebook wrote them
+        self._appended: dict[str, FileUse] = {}
+        self._written: dict[str, list[FileUse]] = {}
+        self._written_patterns = Paths()
+        self._made_folders: set[str] = set()
+        self._has_listed_all = False
+        self._guessed: set[str] = set()
         self.files: dict[str, Path] = {}
         self.folders: set[str] = set()
-        self.problems: list[Problem] = []
+
+    @property
+    def problems(self) -> Iterator[Problem]:
+        yield from self._reported.values()
+        for pattern in self._folder.too_large:
+            cause = f"{pattern} holds more than {MOST_FILES:,} files, which is too many to copy."
+            fix = "Add --workdir PATH to %pipeline to read them in place."
+            yield Problem("too-many-files", cause, fix, self._settings.cell)
 
     def add_included(self) -> None:
         for pattern in filter(is_relative, self._settings.include):
-            literal = (self._folder / pattern).exists()
-            found = list(self._files(glob.escape(pattern) if literal else pattern))
+            found = self._folder.globbed(
+                glob.escape(pattern) if self._folder.has(pattern) else pattern
+            )
             # A wide pattern does not count as asking for the credentials that it sweeps up.
-            asked = _is_credential(pattern)
-            self._included.update(path for path in found if asked or not _is_credential(path))
+            asked = is_credential(pattern)
+            self._included.update(path for path in found if asked or not is_credential(path))
         if not self._settings.workdir:
             self._add(self._included)
 
     def add_modules(self, paths: Iterable[str]) -> None:
         """A package is copied with its data, since its code may load any of it."""
         for path in filter(is_relative, paths):
-            if path.endswith("/__init__.py"):
-                package = self._files(glob.escape(posixpath.dirname(path)))
-                self._add(each for each in package if not _is_credential(each))
+            if path.endswith("/__init__.py") and path not in self.files:
+                package = self._folder.globbed(glob.escape(posixpath.dirname(path)))
+                self._add(each for each in package if not is_credential(each))
             elif path.endswith(".py"):
                 self._add([path])
 
     def add_used(self, steps: list[Step]) -> None:
         if self._settings.workdir:
             return
-        for step in steps:
-            self._add(step.task.files if step.task else ())
-            for use in step.files:
-                if is_relative(use.path) and (use.path, use.mode) not in self._seen:
-                    self._seen.add((use.path, use.mode))
-                    if use.mode in ("write", "append"):
-                        self._note_write(step, use)
-                    elif not self._is_created(use.path):
-                        self._add_read(step, use)
+        uses = [(step, use) for step in steps for use in step.files if is_relative(use.path)]
+        for _, use in uses:
+            if use.mode == "write":
+                self._all_writes.setdefault(use.path, []).append(use)
+        self._add(path for step in steps if step.task for path in step.task.files)
+        for step, use in uses:
+            is_new = (key := (use.path, use.mode, use.sure)) not in self._seen
+            self._seen.add(key)
+            if use.mode in ("write", "append"):
+                self._note_write(step, use)
+            elif is_new and use.mode != "reread" and not self._is_created(use.path, use):
+                self._note_read(step, use)
 
     def _note_write(self, step: Step, use: FileUse) -> None:
-        self._keep_folders(use.path)
-        if use.path in self._read and use.sure:
-            self._rewritten(step, use)
-        if use.mode == "write" and "*" in use.path and _is_specific(use.path):
-            self._created_patterns.append(use.path)
+        path, read = use.path, self._read.get(use.path)
+        for folder in folders_above(path):
+            if folder.strip("./") and folder not in self._made_folders:
+                self.folders.update([folder] * self._folder.has_folder(folder))
+        if read and use.sure and not use.excludes(read):
+            self._report_state(step, use)
+        if use.mode == "write":
+            self._written.setdefault(path, []).append(use)
+            # Writing `*.csv` says too little to rule out that `sales.csv` is an input.
+            if "*" in path and _is_specific(posixpath.splitext(posixpath.basename(path))[0]):
+                self._written_patterns.add(path)
+        elif not self._folder.has_folder(path):
+            self._appended |= {path: use} if use.sure else {}
+        elif not use.branches:
+            self._made_folders.add(path)  # `mkdir` fails if it is there already
 
-    def _is_created(self, path: str) -> bool:
+    def _is_created(self, path: str, read: FileUse) -> bool:
         """Whether the notebook has written this by now, so that a file of that name is stale."""
-        patterns = (pattern for pattern in self._created_patterns if _is_narrow(pattern, path))
-        return (path, "write") in self._seen or any(may_overlap(path, each) for each in patterns)
+        if self._is_scheduled:  # a cache starts empty in each run, and so never goes stale
+            is_probe = read.mode == "probe"
+            caching = (w for w in self._all_writes.get(path, ()) if w.branches)
+            if any(is_probe or write.excludes(read) for write in caching):
+                return True
+        writes = self._written.get(path, ())
+        is_written = any(self._is_scheduled or _precedes(write, read) for write in writes)
+        return is_written or any(self._written_patterns.overlapping(path))
 
-    def _add_read(self, step: Step, use: FileUse) -> None:
-        if use.mode == "read" and use.sure:
-            self._read.add(use.path)
-        is_folder = (self._folder / use.path).is_dir()
-        if use.mode == "probe" and is_folder:
-            self.folders.add(use.path)
-            return
-        if not _is_specific(use.path):
-            return  # it could be anything, and the whole folder is too much to take unasked
-        pattern = "*".join(map(glob.escape, use.path.split("*")))
-        found = list(self._files(pattern)) or list(self._files(use.path.replace("*/*", "**/*")))
-        wanted = [
-            path for path in found if not self._is_created(path) and path not in self._included
-        ]
-        for path in wanted:
-            if _is_credential(path):
+    def _note_read(self, step: Step, use: FileUse) -> None:
+        if use.mode == "read" and use.sure and use.path not in self._written:
+            self._read[use.path] = use
+        if use.mode == "probe" and self._folder.has_folder(use.path):
+            self.folders.update({use.path} - self._made_folders - {"."})
+        elif _is_specific(use.path):
+            self._copy(step, use, self._folder.matching(use.path), use.path)
+            self._keep_listed_folder(use)
+        elif use.mode == "list":
+            self._has_listed_all = True
+        elif use.mode == "read":
+            for path in self._guesses():
+                self._copy(step, use, [path], path)
+        if use.path in self._read and use.path in self.files and use.path in self._appended:
+            self._report_state(step, use)
+
+    def _keep_listed_folder(self, use: FileUse) -> None:
+        folder = posixpath.dirname(use.path)
+        if folder and folder not in self._made_folders and self._folder.has_folder(folder):
+            self.folders.update([folder] * (use.mode == "list"))
+
+    def _guesses(self) -> Iterator[str]:
+        """What a path that only the run knows may be: a file that the code or its settings name."""
+        words: list[str] = []
+        if "code" not in self._guessed:
+            words += (word for text in self._texts for word in _named_in(text))
+        if self._has_listed_all and "listing" not in self._guessed:
+            words += self._listed_files()
+        for path in [path for path in self.files if path not in self._guessed]:
+            if _suffix(path) in listed("settings_suffixes"):
+                with suppress(OSError, UnicodeError):
+                    if self.files[path].stat().st_size < LARGEST_SETTINGS_FILE:
+                        words += _SETTING.findall(self.files[path].read_text("utf-8-sig"))
+        self._guessed.update(["code", *["listing"] * self._has_listed_all, *self.files])
+        for path in dict.fromkeys(map(posixpath.normpath, filter(is_relative, words))):
+            is_ours = path in self._all_writes or path in self.files or is_credential(path)
+            if not is_ours and self._folder.has_file(path):
+                yield path
+
+    def _listed_files(self) -> list[str]:
+        """The files beside the notebook with a suffix that its code names, or else its data."""
+        beside = [path for path in glob.glob("*", root_dir=self._folder.path) if "." in path]
+        named = {match[1].lower() for match in map(_SUFFIX.fullmatch, self._texts) if match}
+        suffixes = named & set(map(_suffix, beside)) or listed("data_suffixes")
+        return sorted(path for path in beside if _suffix(path) in suffixes)
+
+    def _copy(self, step: Step, use: FileUse, found: list[str], name: str) -> None:
+        for path in found:
+            if path in self._included or self._is_created(path, use):
+                continue
+            if is_credential(path):
                 cause = f"{path} looks like a credential file, so it is not copied."
                 fix = f"Use nbpipes.secret(), or copy it anyway with --include {path}."
-                self._report("credential-file", path, cause, fix, step, use, is_error=False)
+                problem = step.problem("credential-file", cause, fix, use.place, is_error=False)
+                self._reported.setdefault((problem.code, path), problem)
                 continue
             self._add([path])
-            is_data = use.mode == "read" and not path.endswith((".py", ".ipynb"))
-            if is_data and (self._settings.schedule or self._settings.on_assets):
-                cause = f"This scheduled pipeline reads {use.path}, and a copy of it goes stale."
+            if _suffix(path) == "shp":  # a shapefile is several files
+                self._add(self._folder.matching(f"{path[:-3]}*"))
+            if self._is_scheduled and _is_data(path, use):
+                cause = f"This scheduled pipeline reads {name}, and a copy of it goes stale."
                 fix = (
-                    f"Add --include {use.path} to %pipeline to freeze it, "
+                    f"Add --include {name} to %pipeline to freeze it, "
                     "or --workdir PATH to read it live."
                 )
-                self._report("scheduled-read", use.path, cause, fix, step, use)
-        if use.path in self._read and use.path in self.files and (use.path, "append") in self._seen:
-            self._rewritten(step, use)
+                problem = step.problem("scheduled-read", cause, fix, use.place)
+                self._reported.setdefault((problem.code, name), problem)
 
-    def _rewritten(self, step: Step, use: FileUse) -> None:
-        scheduled = bool(self._settings.schedule or self._settings.on_assets)
+    def _report_state(self, step: Step, use: FileUse) -> None:
         frozen = use.path in self._included or use.path not in self.files
         cause = (
             f"{use.path} is both read and rewritten, but each run has a working folder of its "
             "own, so the next run would not see the change."
         )
         fix = "Add --workdir PATH to %pipeline to work in place, or write to another file."
-        self._report("state-file", use.path, cause, fix, step, use, scheduled or not frozen)
-
-    def _report(
-        self,
-        code: str,
-        path: str,
-        cause: str,
-        fix: str,
-        step: Step,
-        use: FileUse,
-        is_error: bool = True,
-    ) -> None:
-        if (code, path) not in self._reported:
-            self._reported.add((code, path))
-            self.problems.append(step.problem(code, cause, fix, use.place, is_error))
-
-    def _keep_folders(self, path: str) -> None:
-        for folder in folders_above(path):
-            if folder.strip("./") and (self._folder / folder).is_dir():
-                self.folders.add(folder)
+        is_error = self._is_scheduled or not frozen
+        problem = step.problem("state-file", cause, fix, use.place, is_error)
+        self._reported.setdefault((problem.code, use.path), problem)
 
     def _add(self, paths: Iterable[str]) -> None:
-        self.files.update((path, self._folder / path) for path in paths)
+        self.files.update((path, self._folder.path / path) for path in paths)
 
-    def _files(self, pattern: str) -> list[str]:
-        """The files that a pattern matches, and those in the folders that it matches."""
-        found = list(islice(self._walk(pattern), MOST_FILES + 1))
-        if len(found) <= MOST_FILES:
-            return sorted(found)
-        cause = f"{pattern} holds more than {MOST_FILES:,} files, which is too many to copy."
-        fix = "Add --workdir PATH to %pipeline to read them in place."
-        self.problems.append(Problem("too-many-files", cause, fix, self._settings.cell))
-        return found[:1]
 
-    def _walk(self, pattern: str) -> Iterator[str]:
-        for match in glob.iglob(pattern, root_dir=self._folder, recursive=True):
-            inside = (self._folder / match).rglob("*") if (self._folder / match).is_dir() else ()
-            below = (f"{match}/{path.relative_to(self._folder / match)}" for path in inside)
-            for path in map(posixpath.normpath, chain([match], below)):
-                is_clutter = not listed("never_copied").isdisjoint(path.split("/"))
-                if not is_clutter and (self._folder / path).is_file():
-                    yield path
+def _precedes(write: FileUse, read: FileUse) -> bool:
+    """Whether a run that comes to the read has passed the write."""
+    conditions = (branch for branch in write.branches if branch[1] or isinstance(branch[0], ast.If))
+    return all(branch in read.branches for branch in conditions)
+
+
+def _named_in(text: str) -> list[str]:
+    words = re.split(r"[\s,]+", text.strip())
+    return [text, *words] if all(map(looks_like_path, words)) else [text] * looks_like_path(text)
+
+
+def _suffix(path: str) -> str:
+    return posixpath.splitext(path)[1][1:].lower()
 
 
 def _is_specific(path: str) -> bool:
     return any(character.isalnum() for character in path)
 
 
-def _is_narrow(pattern: str, path: str) -> bool:
-    """Writing `*.csv` says too little to rule out that `sales.csv` is an input."""
-    return pattern == path or _is_specific(posixpath.splitext(posixpath.basename(pattern))[0])
-
-
-def _is_credential(path: str) -> bool:
-    *folders, name = path.lower().split("/")
-    parts = [name, *(folder for folder in folders if folder.startswith("."))]
-    return not name.endswith(".py") and any(
-        fnmatchcase(part, pattern) for part in parts for pattern in listed("credential_files")
-    )
+def _is_data(path: str, use: FileUse) -> bool:
+    """Code is frozen with the export in any case."""
+    if use.mode == "mention":
+        return _suffix(path) in listed("data_suffixes")
+    return use.mode != "probe" and _suffix(path) not in listed("code_suffixes")

@@ -50,7 +50,7 @@ def look_at_globals(walk: Walk) -> Value:
     """Hand out the whole namespace: any variable may be read, and changed through it."""
     if walk.scope.top is walk.notebook:
         walk.namespace.take_everything(walk.step)
-        walk.step.computes = True
+        walk.step.computes = walk.may_bind_unseen = True
         walk.set_state("any variable that it reaches by name")
     return (Thing("globals"),)
 

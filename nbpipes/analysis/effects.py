@@ -1,22 +1,16 @@
 """Apply what a library's rule says about files, databases, random numbers and the process."""
 
-import re
-
-from .library import Rule, listed
+from .databases import use_database
+from .files import normalise
+from .library import Rule, listed, verb_rule
 from .repeats import repeat_statement
 from .steps import FileMode
 from .text import looks_like_path, spellings
-from .things import DATA, GAP, Arguments, Value, literal, only_text, union, unpacked
+from .things import GAP, Arguments, Value, literal, only_text, unpacked
 from .walk import Walk
 
 GENERATORS = ("python", "numpy", "torch")
 CURRENT_FIGURE = "pyplot's current figure"
-
-_SQL_COMMENTS = re.compile(r"--[^\n]*|/\*.*?\*/|'[^']*'", re.S)
-_SQL_READ = re.compile(r"[\s(]*(select|with|show|describe|explain|values|pragma\s+\w+\s*\()", re.I)
-_SQL_WRITE = re.compile(r"\b(insert|update|delete|merge|create|drop|alter|into|copy)\b", re.I)
-_SQL_CREATE = re.compile(r"\s*(create|drop)\b(?!.*\bif\s+not\s+exists)", re.I | re.S)
-_SQL_SESSION = re.compile(r"\s*(pragma|set|use|begin|create\s+temp)[^;]*;?\s*$", re.I)
 
 
 def apply_effects(walk: Walk, rule: Rule, arguments: Arguments, name: str) -> None:
@@ -30,7 +24,7 @@ def apply_effects(walk: Walk, rule: Rule, arguments: Arguments, name: str) -> No
         walk.step.reads_outside = True
         walk.step.touches_outside |= rule.outside != "clock"
     for generator in _generators(rule.seeds):
-        walk.use_in_turn(_random_state(generator), start=True)
+        walk.restart(_random_state(generator))
     if rule.state:
         walk.set_state(rule.state.replace("_", " "))
     if rule.repeat:
@@ -67,6 +61,8 @@ def _use_files(walk: Walk, rule: Rule, arguments: Arguments) -> None:
         "write": rule.writes,
         "append": rule.appends,
     }
+    if rule.default and not arguments.pick(rule.reads):
+        walk.use_file(literal(rule.default), "read")
     for mode, places in uses.items():
         if places and (paths := paths_in(arguments.pick(places))):
             appends = mode == "write" and only_text(arguments.pick("mode")) == "a"
@@ -98,38 +94,17 @@ def paths_in(value: Value) -> Value:
     return tuple(thing for thing in unpacked(value) if thing.kind not in handles)
 
 
-def mention_paths(walk: Walk, arguments: Arguments) -> None:
-    """Code that we know nothing of may read or write any path that it is given."""
-    for thing in arguments.everything:
-        if thing.kind == "path" or (thing.kind == "text" and looks_like_path(thing.text or "")):
-            walk.use_file((thing,), "mention")
+def mention_paths(walk: Walk, arguments: Arguments, call: str = "") -> None:
+    """Code that we know nothing of may read or write any path that it is given.
 
-
-def use_database(walk: Walk, arguments: Arguments, statement: str) -> None:
-    given = arguments.pick("self") + arguments.pick("1|con|connection")
-    handles = union(given, *(thing.items for thing in given if thing.kind == "cursor"))
-    known = [thing for thing in handles if thing.kind in ("connection", "cursor")]
-    location = union(*(literal(thing.text) for thing in known if thing.text))
-    texts = spellings(arguments.pick(statement)) if statement != "write" else []
-    # `read_sql` only reads, whatever its text; `execute` may do anything.
-    if texts and (all(map(_only_reads, texts)) or not arguments.pick("self")):
-        walk.step.touches_outside = True
-        walk.step.reads_outside |= not known
-        if location:
-            walk.use_file(location, "read")
-        return
-    if not (texts and all(map(_SQL_SESSION.match, texts))):
-        replaces = not texts and only_text(arguments.pick("if_exists")) != "append"
-        creates = replaces or (bool(texts) and all(map(_SQL_CREATE.match, texts)))
-        if location:
-            walk.use_file(location, "write" if creates else "append")
-        for thing in known:
-            thing.sink = location  # a later commit writes too
-        if not known:
-            walk.step.affect_outside("may write to a database")
-    walk.change(thing for thing in handles if thing.kind not in DATA)
-
-
-def _only_reads(sql: str) -> bool:
-    sql = _SQL_COMMENTS.sub(" ", sql)
-    return bool(_SQL_READ.match(sql)) and not _SQL_WRITE.search(sql)
+    The name of the call often says which, and then even a bare word may be a folder.
+    """
+    verb = verb_rule(call.rpartition(".")[2])
+    mode: FileMode = "read" if verb.reads else "write" if verb.writes else "mention"
+    for thing in unpacked(arguments.everything) if verb.reads else arguments.everything:
+        text = thing.text or "" if thing.kind == "text" else ""
+        is_there = (
+            verb.reads and text.isidentifier() and walk.folder.has(normalise(walk.directory, text))
+        )
+        if thing.kind == "path" or looks_like_path(text) or is_there:
+            walk.use_file((thing,), mode, is_sure=False)

@@ -38,10 +38,12 @@ _OPERATOR_HOOKS = {
 
 class Expressions(Walk):
     def evaluate(self, node: ast.expr) -> Value:
+        self.spend(1)
         value: Value = getattr(self, f"_{type(node).__name__}", self._other)(node)
         return value or SCALAR
 
     def call(self, callee: Value, arguments: Arguments) -> Value:
+        self.spend(len(callee))
         return union(*(calls.call(self, thing, arguments) for thing in callee))
 
     def attribute(self, owner: Value, name: str) -> Value:
@@ -115,10 +117,12 @@ class Expressions(Walk):
         return SCALAR
 
     def _Constant(self, node: ast.Constant) -> Value:
+        if isinstance(node.value, str):
+            self.texts[node.value] = None
         return literal(node.value)
 
     def _Name(self, node: ast.Name) -> Value:
-        if not self.calling:
+        if not (self.calling or self.depth["elsewhere"]):
             self.line = node.lineno
         return read_history(self, node.id, None) or self.read(node.id)
 
@@ -159,12 +163,14 @@ class Expressions(Walk):
             owner = self.evaluate(node.func.value)
             arguments = self._arguments(node)
             name = node.func.attr
+            self.spend(len(owner))
             return union(*(calls.call_method(self, thing, name, arguments) for thing in owner))
         callee = self.evaluate(node.func)
         return self.call(callee, self._arguments(node))
 
     def _arguments(self, node: ast.Call) -> Arguments:
-        arguments = Arguments()
+        is_statement = isinstance(self.statement, ast.Expr) and self.statement.value is node
+        arguments = Arguments(is_discarded=is_statement)
         for argument in node.args:
             if isinstance(argument, ast.Starred):
                 self._spread(arguments, self.evaluate(argument.value))
@@ -288,7 +294,7 @@ class Expressions(Walk):
         source = self.evaluate(node.generators[0].iter)
         function = make_function(self, node)
         made = Thing("iterator", code=function.code, given=Arguments([source]))
-        made.changed_by = self.step.bit  # it is walked now, so using it in this step adds nothing
+        self.advanced.add(made)  # it is walked now, so using it in this step adds nothing
         hold(made, self._comprehend(node, source))
         watch(made, [function, *source])
         return (made,)
@@ -306,9 +312,14 @@ class Expressions(Walk):
                 self.evaluate(node.key)
             items.append(self.evaluate(node.value if isinstance(node, ast.DictComp) else node.elt))
 
-        with self.within(Scope("comprehension", self.scope, names_of(node).local)):
-            self.maybe(loop, "loop")
+        scope = Scope("comprehension", self.scope, names_of(node).local)
+        with self.within(scope), self.inside("loop", *["branch"] * _may_be_cut_short(node)):
+            self.either(loop, lambda: None)
         return items[0]
+
+
+def _may_be_cut_short(node: Comprehension) -> bool:
+    return isinstance(node, ast.GeneratorExp) or any(clause.ifs for clause in node.generators[:-1])
 
 
 def _computed(kinds: set[str], is_mask: bool) -> Value:

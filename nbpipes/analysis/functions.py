@@ -81,7 +81,7 @@ def run_code(walk: Walk, code: Code, arguments: Arguments) -> Value:
     walk.calls[code] += 1
     if walk.calling.count(code) >= MOST_RECURSION:
         return (Thing("unknown"),)  # the outer calls have shown what it does
-    if walk.calls[code] > MOST_CALLS or len(walk.calling) > DEEPEST_CALL:
+    if walk.calls[code] > (1 if walk.is_spent else MOST_CALLS) or len(walk.calling) > DEEPEST_CALL:
         given = (thing for thing in arguments.everything if thing.kind != "library")
         walk.change(given, surely=False)
         return (Thing("unknown"),)
@@ -94,7 +94,9 @@ def run_code(walk: Walk, code: Code, arguments: Arguments) -> Value:
         name: Slot(value, True) for name, value in _match(code, node.args, arguments).items()
     }
     walk.calling.append(code)
-    with walk.within(scope):
+    # The body of a generator or a coroutine may never run.
+    is_deferred = names.yields or isinstance(node, ast.AsyncFunctionDef)
+    with walk.within(scope), walk.inside(*["branch"] * is_deferred):
         if isinstance(node, ast.Lambda):
             scope.returned.append(walk.evaluate(node.body))
         else:
@@ -105,6 +107,7 @@ def run_code(walk: Walk, code: Code, arguments: Arguments) -> Value:
     generator = Thing("iterator", code=code, given=arguments)
     hold(generator, union(*scope.yielded))
     watch(generator, arguments.everything)
+    walk.advanced.add(generator)  # it has just been walked
     return (generator,)
 
 
@@ -177,6 +180,7 @@ def member(walk: Walk, owner: Thing, name: str, classes: Value = ()) -> Value:
         elif "staticmethod" in decorators or not is_instance:
             found.append((thing,))
         elif decorators & {"property", "cached_property", "setter"}:
+            walk.change((owner,) if "cached_property" in decorators else (), surely=False)
             found.append(walk.call((thing,), Arguments([(owner,)])))
         else:
             found.append(bound((thing,), Arguments([(owner,)])))

@@ -2,23 +2,26 @@
 
 import ast
 import posixpath
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
-from pathlib import Path
 
-from ..reading.python import parse_block
+from ..errors import Refused
+from ..reading.files import read_notebook
+from ..reading.spans import try_parse
 from .dynamic import bind_anything
+from .files import normalise
+from .folder import Folder
 from .library import is_familiar, listed
 from .repeats import repeat_later
 from .statements import Statements
 from .steps import Reason
-from .things import Scope, Thing, Value, literal
+from .things import ROOT, Scope, Thing, Value, literal
 
 LARGEST_MODULE = 1_000_000  # bytes; a larger one is copied, but not read
 
 
 class Interpreter(Statements):
-    def __init__(self, folder: Path, mentions: Counter[str]) -> None:
+    def __init__(self, folder: Folder, mentions: Counter[str]) -> None:
         super().__init__(folder)
         self._mentions = mentions  # how often each word stands in the notebook's code
         self.modules: dict[str, None] = {}  # every library module that is imported
@@ -49,13 +52,34 @@ class Interpreter(Statements):
             self.imported[name] = None
         return (self.library(name),)
 
-    def run_script(self, path: str, shares_globals: bool) -> None:
-        if path.endswith(".py") and not self.depth[path]:
-            module = Thing("module", "__main__")
-            with self.inside(path, "guard"):
-                scope = self._run_module(module, path, "")
-            for name, slot in scope.slots.items():
-                self.bind(name, slot.value, certain=False)
+    def run_script(self, path: str) -> None:
+        if path.endswith(".ipynb"):
+            self._run_main(path, self.scope.top)
+            return
+        module = Thing("module", "__main__")
+        scope = Scope("module", cell=module)
+        self._run_main(path, scope)
+        for name, slot in scope.slots.items():
+            self.bind(name, slot.value, certain=False)
+
+    def run_apart(self, path: str) -> None:
+        step = self.step
+        state, settings, can_stop = dict(step.state), list(step.settings), step.can_stop
+        own = self.directory, self._local, self.libraries, self.shared_state, self.star_modules
+        self._local, self.libraries, self.star_modules = {}, {}, []
+        self.shared_state = defaultdict(int)
+        self._run_main(path, Scope("module", cell=Thing("module", "__main__")))
+        self.directory, self._local, self.libraries, self.shared_state, self.star_modules = own
+        step.state, step.settings, step.can_stop = state, settings, can_stop
+
+    def _run_main(self, name: str, scope: Scope) -> None:
+        path = normalise(self.directory, name)
+        if not self.depth[path]:
+            search_path = self.search_path
+            self.search_path = [posixpath.dirname(path), *search_path]
+            with self.inside(path, "elsewhere"):
+                self._run_file(path, scope, is_main=True)
+            self.search_path = search_path if scope is not self.notebook else self.search_path
 
     def _import_local(self, name: str) -> Thing | None:
         path = self._find(name)
@@ -63,13 +87,15 @@ class Interpreter(Statements):
             return None
         is_package = not path.endswith(".py") or path.endswith("__init__.py")
         if path in self._written:
-            self.use_file(literal(posixpath.relpath(path, self.directory or ".")), "read")
+            self.use_file(literal(posixpath.join(ROOT, path)), "read")
         else:
             self.module_files[path] = None
         if path not in self._local:
             module = self._local[path] = Thing("module", name)
             computes = self.step.computes
-            self._run_module(module, path, name if is_package else name.rpartition(".")[0])
+            package = name if is_package else name.rpartition(".")[0]
+            module.scope = Scope("module", cell=module, package=package)
+            self._run_file(path, module.scope, is_main=False)
             self.step.computes = computes
         reason = Reason("{down} imports {subject}, whose state {up} changes", name)
         self.step.follow(self._local[path].changed_by, reason)
@@ -80,31 +106,36 @@ class Interpreter(Statements):
         stems = [posixpath.normpath(posixpath.join(each, *name.split("."))) for each in folders]
         for stem in stems:
             for path in (f"{stem}/__init__.py", f"{stem}.py"):
-                if path in self._written or (self.folder / path).is_file():
+                if path in self._written or self.folder.has_file(path):
                     return path
         if is_familiar(name):  # an installed package wins over a folder with no `__init__.py`
             return None
         for stem in stems:
             is_written = any(path.startswith(f"{stem}/") for path in self._written)
-            if is_written or any((self.folder / stem).glob("*.py")):
+            if is_written or any(self.folder.modules_in(stem)):
                 return stem
         return None
 
-    def _run_module(self, module: Thing, path: str, package: str) -> Scope:
-        scope = module.scope = Scope("module", cell=module, package=package)
-        tree = ast.Module([], [])
-        file = self.folder / path
-        # A module that cannot be read fails in its task, with Python's own message.
-        with suppress(SyntaxError, OSError, UnicodeError):
-            if path in self._written:
-                tree = parse_block(self._written[path])
-            elif file.stat().st_size < LARGEST_MODULE:
-                tree = parse_block(file.read_text("utf-8-sig"))
-        with self.within(scope), self.inside("guard"):
-            self.bind("__file__", literal(posixpath.relpath(path, self.directory or ".")))
-            self.execute(statement for statement in tree.body if not _is_main_guard(statement))
+    def _run_file(self, path: str, scope: Scope, is_main: bool) -> None:
+        tree = self._parse_file(path)
+        with self.within(scope), self.inside("guard", "elsewhere"):
+            if scope is not self.notebook:
+                self.bind("__file__", literal(posixpath.join(ROOT, path)))
+            self.execute(each for each in tree.body if is_main or not _is_main_guard(each))
             self.note_imports(tree)
-        return scope
+
+    def _parse_file(self, path: str) -> ast.Module:
+        """A file that cannot be read fails in its task, with Python's own message."""
+        file, sources = self.folder.path / path, []
+        with suppress(OSError, ValueError, Refused):
+            if path in self._written:
+                sources = [self._written[path]]
+            elif path.endswith(".ipynb"):
+                sources = [cell.source for cell in read_notebook(file).cells if cell.kind == "code"]
+            elif path.endswith(".py") and file.stat().st_size < LARGEST_MODULE:
+                sources = [file.read_text("utf-8-sig")]
+        trees = filter(None, map(try_parse, sources))
+        return ast.Module([statement for tree in trees for statement in tree.body], [])
 
     def note_imports(self, tree: ast.AST) -> None:
         """Find the imports inside functions, which the walk only meets if they are called."""

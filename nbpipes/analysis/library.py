@@ -18,6 +18,7 @@ class Rule:
     receiver: str = ""
     changes: str = ""
     reads: str = ""
+    default: str = ""
     probes: str = ""
     writes: str = ""
     appends: str = ""
@@ -32,6 +33,7 @@ class Rule:
     constant: str = ""
     plain: str = ""
     looks: str = ""
+    passes: str = ""
     clones: str = ""
     remembers: str = ""
     evaluates: str = ""
@@ -114,6 +116,15 @@ def method_rule(kind: str, name: str) -> Rule:
 @cache
 def attribute_rule(name: str) -> Rule:
     return Rule(**_table("attributes").traits(name))
+
+
+@cache
+def verb_rule(name: str) -> Rule:
+    return Rule(**_table("verbs").traits(name))
+
+
+def command_rule(name: str) -> Rule:
+    return Rule(**_table("commands").traits(name))
 
 
 @cache

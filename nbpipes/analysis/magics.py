@@ -11,16 +11,16 @@ from .effects import CURRENT_FIGURE, apply_effects
 from .files import normalise
 from .library import magic_rule
 from .repeats import repeat_later
+from .shell import run_command, shell_words
 from .syntax import bound_names
 from .text import concatenate, from_spellings, spellings, words
-from .things import GAP, SCALAR, Arguments, Scope, Thing, Value, container, literal, only_text
+from .things import SCALAR, Arguments, Scope, Thing, Value, container, literal, only_text
 from .uses import read_words
 from .walk import Walk
 
 _EXPANSION = re.compile(r"\{\{|\}\}|\$\$|\{([^{}]+)\}|\$([^\W\d][\w.]*)")
 # The options of %timeit and %prun, of which some take a value.
 _OPTIONS = re.compile(r"\s*(?:(?:-[nrplsTDv]\s*[^\s-]\S*|-[tcqoir]+|--no-raise-error)(?:\s+|$))*")
-_SHELL_WORD = re.compile(r"""[^\s;|&<>()'"=]+""")
 _INLINE_BACKENDS = ("inline", "module://matplotlib_inline.backend_inline", "-l", "--list")
 
 
@@ -108,7 +108,11 @@ def change_directory(walk: Walk, target: Value) -> None:
     walk.step.computes = True
     paths = spellings(target)
     walk.use_file(target, "probe")
-    walk.directory = normalise(walk.directory, paths[0] if len(paths) == 1 else GAP)
+    # The others are a parameter's overrides, or the folders of another machine such as Colab's.
+    folders = [normalise(walk.directory, path) for path in paths]
+    present = [folder for folder in folders if walk.folder.has_folder(folder)]
+    if present or not walk.branches:
+        walk.directory = present[0] if present else folders[0] if len(folders) == 1 else "*"
 
 
 def _run_python(walk: Walk, source: str, first_line: int | None) -> Value:
@@ -146,7 +150,7 @@ def _timeit(walk: Walk, magic: Magic) -> Value:
 
 def _named_paths(walk: Walk, text: str) -> Value:
     lines = spellings(expand(walk, text))
-    named = (word for line in lines for word in _SHELL_WORD.findall(line))
+    named = (word for line in lines for word in shell_words(line))
     return from_spellings(word for word in named if not word.startswith("-"))
 
 
@@ -161,19 +165,11 @@ def _write(walk: Walk, magic: Magic) -> Value:
 
 
 def _shell(walk: Walk, magic: Magic) -> Value:
-    walk.step.affect_outside("runs a shell command")
-    walk.step.reads_outside = True
-    line = magic.line
-    for name in re.findall(r"--(?:out|err|proc)[ =](\w+)", line) if magic.body else ():
+    for name in re.findall(r"--(?:out|err|proc)[ =](\w+)", magic.line) if magic.body else ():
         walk.bind(name, SCALAR)
-    targets = set(re.findall(r"(?:>|\s-[oO]\s)\s*([^\s;|&<>]+)", f"{line}\n{magic.body or ''}"))
-    script = from_spellings(_SHELL_WORD.findall(magic.body or ""))
-    for word in (*_named_paths(walk, line), *script):
-        text = word.text or ""
-        if re.search(r"\w[./]|[./]\w", text) and not text.startswith(("/", "-")):
-            walk.use_file((word,), "write" if text in targets else "mention")
-        elif text.isidentifier() and (walk.folder / text).exists():
-            walk.use_file((word,), "mention")
+    program = "" if magic.name in ("system", "sx", "sc", "!") or magic.body else magic.name
+    for line in spellings(expand(walk, magic.line)):
+        run_command(walk, f"{program} {line}\n{magic.body or ''}")
     return SCALAR
 
 
@@ -186,12 +182,12 @@ def _look(walk: Walk, magic: Magic) -> Value:
 def _run(walk: Walk, magic: Magic) -> Value:
     paths = spellings(_named_paths(walk, magic.line))
     script = next((path for path in paths if "." in path), paths[0] + ".py")
-    if shares_globals := "-i" in magic.line.split():
+    if "-i" in magic.line.split():
         look_at_globals(walk)
     bind_anything(walk)
     walk.set_state("whatever its script sets")
     walk.use_file(literal(script), "read")
-    walk.run_script(normalise(walk.directory, script), shares_globals)
+    walk.run_script(script)
     return SCALAR
 
 

@@ -1,10 +1,9 @@
 """The problems that only show once the whole notebook has been read."""
 
 from collections.abc import Iterator
-from graphlib import CycleError, TopologicalSorter
 
 from ..errors import did_you_mean
-from ..model import Block, Edge, Problem
+from ..model import Block, Problem
 from .reader import Reader
 from .steps import Place, Step
 from .text import words
@@ -16,11 +15,6 @@ def name_problems(reader: Reader) -> Iterator[Problem]:
     for step in reader.steps:
         for name in step.binds:
             binders.setdefault(name, []).append(step)
-    skipped: dict[str, list[tuple[int, Block]]] = {}
-    for position, block, names in reader.skipped:
-        for name in names:
-            skipped.setdefault(name, []).append((position, block))
-
     reported: set[str] = set()
     for unknown in sorted(reader.walk.unknown, key=lambda unknown: not unknown.sure):
         name, step = unknown.name, unknown.step
@@ -28,12 +22,13 @@ def name_problems(reader: Reader) -> Iterator[Problem]:
         if name in reported or (unknown.in_loop and not unknown.sure and name in step.binds):
             continue
         reported.add(name)
-        above = [block for position, block in skipped.get(name, ()) if position <= step.index]
+        skipped = reader.skipped.get(name, ())
+        above = [block for block in skipped if block.cell.number < unknown.place.cell.number]
         nearest = list(binders) if len(reported) <= _MOST_SUGGESTIONS else []
         code, cause, fix = _explain(unknown, binders.get(name, []), above, nearest)
         is_error = unknown.sure or code == "skipped-cell"
         yield step.problem(code, cause, fix, unknown.place, is_error)
-    yield from _overridden_in_skipped(reader, skipped, reported)
+    yield from _overridden_in_skipped(reader, reported)
 
 
 _MOST_SUGGESTIONS = 50  # each one searches every name
@@ -57,15 +52,14 @@ def _explain(
     return "undefined-name", f"{name} is not defined anywhere in the notebook.", fix
 
 
-def _overridden_in_skipped(
-    reader: Reader, skipped: dict[str, list[tuple[int, Block]]], reported: set[str]
-) -> Iterator[Problem]:
+def _overridden_in_skipped(reader: Reader, reported: set[str]) -> Iterator[Problem]:
     """A skipped cell that rebinds a name makes the open notebook differ from the pipeline."""
-    last_bound: dict[str, int] = {}
+    last_bound: dict[str, int] = {}  # by the number of the cell
     for step in reader.steps:
-        for name in sorted((step.takes & skipped.keys()) - reported):
-            for position, block in skipped[name]:
-                if last_bound.get(name, -1) < position <= step.index and name not in reported:
+        first = step.blocks[0].cell.number if step.blocks else 0
+        for name in sorted((step.takes & reader.skipped.keys()) - reported):
+            for block in reader.skipped[name]:
+                if last_bound.get(name, 0) < block.cell.number < first and name not in reported:
                     reported.add(name)
                     yield Problem(
                         "skipped-rebinding",
@@ -74,7 +68,7 @@ def _overridden_in_skipped(
                         block.cell,
                         severity="note",
                     )
-        last_bound.update(dict.fromkeys(step.binds, step.index))
+        last_bound.update(dict.fromkeys(step.binds, first))
 
 
 def map_problems(reader: Reader) -> Iterator[Problem]:
@@ -100,23 +94,3 @@ def callback_problems(reader: Reader) -> Iterator[Problem]:
         cause = f"--on-failure names {name}, which the notebook does not define."
         fix = did_you_mean(name, namespace.bindings) or f"Define {name} above the first task."
         yield Problem("undefined-name", cause, fix, settings.cell)
-
-
-def group_problems(reader: Reader, edges: tuple[Edge, ...]) -> Iterator[Problem]:
-    """Airflow orders each group as one node among its siblings, and warns of a cycle there."""
-    graph: TopologicalSorter[str] = TopologicalSorter()
-    for edge in edges:
-        up, down = edge.upstream.split("."), edge.downstream.split(".")
-        pairs = enumerate(zip(up, down, strict=False), 1)
-        depth = next((depth for depth, (one, other) in pairs if one != other), len(up))
-        graph.add(".".join(down[:depth]), ".".join(up[:depth]))
-    try:
-        graph.prepare()
-    except CycleError as error:
-        yield Problem(
-            "group-cycle",
-            f"Groups depend on each other ({' -> '.join(error.args[1])}), which Airflow warns of.",
-            "Put the tasks between into the group too, or split the group.",
-            reader.pipeline.settings.cell,
-            severity="note",
-        )

@@ -1,9 +1,10 @@
 """Turn what each step must follow into the fewest edges that keep that order."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 from ..model import Edge, EdgeKind
-from .steps import Reason, Step, members
+from .steps import SAME_OBJECT, Reason, Step, members
 
 _STRONGEST_FIRST: tuple[EdgeKind, ...] = ("known", "after", "cautious")
 
@@ -28,20 +29,29 @@ def order_steps(steps: list[Step]) -> Order:
             for followed in step.needs.values():
                 wanted |= followed & tasks
             reached = 0
-            edges = []
+            direct = 0
             while missing := wanted & ~reached:
                 upstream = steps[missing.bit_length() - 1]
                 reached |= upstream.bit | ancestors[upstream.index]
-                edges.append(_edge(upstream, step))
-            ancestors[step.index] = reached
-            order.edges[step.index] = edges[::-1]
+                direct |= upstream.bit
+            # A task with a trigger rule of its own may succeed although one above it has failed.
+            vouches = step.task.options.trigger_rule in (None, "all_success")
+            ancestors[step.index] = reached if vouches else 0
+            order.edges[step.index] = _edges(steps, direct, step)
     return order
 
 
-def _edge(upstream: Step, step: Step) -> Edge:
+def _edges(steps: list[Step], direct: int, step: Step) -> list[Edge]:
+    reasons: dict[int, list[Reason]] = defaultdict(list)
+    for reason, followed in step.needs.items():
+        for index in members(followed & direct):
+            reasons[index].append(reason)
+    return [_edge(steps[index], step, reasons[index]) for index in sorted(reasons)]
+
+
+def _edge(upstream: Step, step: Step, reasons: list[Reason]) -> Edge:
     assert upstream.task and step.task
     up, down = upstream.task.id, step.task.id
-    reasons = [reason for reason, followed in step.needs.items() if followed & upstream.bit]
     reasons.sort(key=lambda reason: (_STRONGEST_FIRST.index(reason.kind), not reason.is_variable))
     variables = sorted({reason.subject for reason in reasons if reason.is_variable})
     texts = {
@@ -53,14 +63,18 @@ def _edge(upstream: Step, step: Step) -> Edge:
             state=" and ".join(upstream.state),
         ): None
         for reason in reasons
-        if not (variables and reason.text.endswith("the same object"))
+        if not (variables and reason == SAME_OBJECT)
     }
     return Edge(up, down, reasons[0].kind, tuple(texts), tuple(variables))
 
 
 def _add_state_and_stops(steps: list[Step]) -> None:
-    setters = stoppers = 0
+    setters = stoppers = opaque = 0
     for step in steps:
+        step.follow(opaque, Reason("{up} runs code that is too involved to follow"))
+        if step.is_opaque:
+            step.follow(step.bit - 1, Reason("{down} runs code that is too involved to follow"))
+            opaque |= step.bit
         step.follow(setters, Reason("{up} sets {state}, which may affect {down}"))
         step.follow(stoppers, Reason("{up} may stop the run"))
         # A setup cell that binds nothing is there for its effect.

@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 
 from ..model import Block, Pipeline, Plan, PlannedTask, Problem, Replay, Task
+from ..reading.airflow_arguments import argument_problems
 from .copies import Copies
+from .failure import failure_problems
 from .files import order_by_files
-from .mistakes import callback_problems, group_problems, map_problems, name_problems
+from .groups import untangle_groups
+from .mistakes import callback_problems, map_problems, name_problems
 from .order import Order, order_steps
 from .reader import Reader
 from .steps import members
@@ -23,23 +26,26 @@ def plan_pipeline(pipeline: Pipeline) -> Plan:
     order_by_files(steps)
     order = order_steps(steps)
     edges = tuple(edge for incoming in order.edges.values() for edge in incoming)
-    copies = Copies(pipeline.notebook.path.parent, pipeline.settings)
+    copies = Copies(reader.walk.folder, pipeline.settings, reader.walk.texts)
     copies.add_included()
     copies.add_modules(reader.walk.module_files)
     copies.add_used(steps)
+    prelude = tuple(block for step in steps if step.role == "prelude" for block in step.blocks)
     problems = [
         *pipeline.problems,
         *reader.walk.problems,
         *name_problems(reader),
         *map_problems(reader),
         *callback_problems(reader),
-        *group_problems(reader, edges),
+        *failure_problems(pipeline, prelude),
+        *argument_problems(pipeline),
+        *untangle_groups(steps, order),
         *(note for step in steps if step.task for note in step.notes),
         *copies.problems,
     ]
     return Plan(
         pipeline,
-        prelude=tuple(block for step in steps if step.role == "prelude" for block in step.blocks),
+        prelude=prelude,
         tasks=tuple(_planned_tasks(reader, order)),
         edges=edges,
         problems=tuple(sorted(dict.fromkeys(problems), key=_position)),
@@ -65,6 +71,8 @@ def _planned_tasks(reader: Reader, order: Order) -> Iterator[PlannedTask]:
             continue
         position += 1
         cell = step.task.cell
+        replayed = sorted(members(order.replays[step.index]))
+        uses = (use for index in (*replayed, step.index) for use in reader.steps[index].files)
         submodules = (Block(cell, f"__import__({name!r})", 0) for name in step.submodules)
         yield PlannedTask(
             step.task,
@@ -74,11 +82,12 @@ def _planned_tasks(reader: Reader, order: Order) -> Iterator[PlannedTask]:
             binds=tuple(sorted(step.binds)),
             changes=tuple(sorted(step.changes)),
             gives=tuple(sorted(reader.walk.namespace.gives(step))),
-            replays=tuple(replays[index] for index in sorted(members(order.replays[step.index]))),
+            replays=tuple(replays[index] for index in replayed),
             settings=(*settings.values(), *submodules),
             reads_outside=step.reads_outside,
             writes_outside=step.outside_effect is not None,
             can_stop=step.can_stop,
+            reads_paths=tuple(sorted({u.path for u in uses if u.mode not in ("write", "append")})),
         )
         for block in step.settings:
             settings.pop(block.source, None)

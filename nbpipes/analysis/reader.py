@@ -5,18 +5,21 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from itertools import groupby, takewhile
+from itertools import chain, count, groupby, takewhile
 
 from ..model import Block, OperatorUse, Pipeline, Task
+from ..reading.functions import imported_names
 from ..reading.python import find_automagic, parse_block
+from ..reading.spans import python_body, try_parse
 from .effects import mention_paths
+from .folder import Folder
 from .functions import call_hook
 from .history import output_names, record_output
 from .imports import Interpreter
 from .steps import EVERYTHING, Step
 from .syntax import bound_names
 from .text import count_words
-from .things import SCALAR, Arguments, Thing, Value, container, hold, literal, union
+from .things import SCALAR, Arguments, Slot, Thing, Value, container, hold, literal, union
 from .uses import hand_over, iterate
 
 _RECURSION_LIMIT = 30_000  # a long chain of `+` or of method calls is a deep tree
@@ -26,24 +29,26 @@ class Reader:
     def __init__(self, pipeline: Pipeline) -> None:
         self.pipeline = pipeline
         code = "\n".join(cell.source for cell in pipeline.notebook.cells if cell.kind == "code")
-        self.walk = Interpreter(pipeline.notebook.path.parent, count_words(code))
+        self.walk = Interpreter(Folder(pipeline.notebook.path.parent), count_words(code))
         self.steps: list[Step] = []
-        self.skipped: list[tuple[int, Block, set[str]]] = []  # steps above, the cell, its names
-        self._names = {part.name for part in pipeline.parts if isinstance(part, Task)}
+        self.skipped: dict[str, list[Block]] = {}  # the skipped cells that bind each name
+        self._names = {part.id for part in pipeline.parts if isinstance(part, Task)}
         self._has_tasks = bool(self._names)
         self._parameters = {parameter.name for parameter in pipeline.parameters}
         self._history = output_names(code)
 
     def read(self) -> None:
         parts = self.pipeline.parts
+        for part in parts:
+            if isinstance(part, Block) and part.role == "skip":
+                self._skip(part)
+        parts = tuple(part for part in parts if isinstance(part, Task) or part.role != "skip")
         top = [*takewhile(lambda part: isinstance(part, Block), parts)]
         with _deep_recursion():
             self._read_top([part for part in top if isinstance(part, Block)])
             for part in parts[len(top) :]:
                 if isinstance(part, Task):
                     self._read_task(part)
-                elif part.role == "skip":
-                    self._skip(part)
                 elif part.role == "setup" or self._is_all_literal(part):
                     self._run(Step(len(self.steps), "replay", (part,)))
                 else:
@@ -51,13 +56,9 @@ class Reader:
                     self._read_task(Task(name, "cell", part.cell, (part,)))
 
     def _read_top(self, blocks: list[Block]) -> None:
-        for block in blocks:
-            if block.role == "skip":
-                self._skip(block)
-        kept = (block for block in blocks if block.role != "skip")
         may_lead = True
         replayed: set[str] = set()
-        for is_setup, group in groupby(kept, lambda block: block.role == "setup"):
+        for is_setup, group in groupby(blocks, lambda block: block.role == "setup"):
             if is_setup:
                 for block in group:
                     step = self._run(Step(len(self.steps), "replay", (block,)))
@@ -73,22 +74,21 @@ class Reader:
                 step.task = Task(self._free_name("setup"), "cell", step.blocks[0].cell, step.blocks)
 
     def _free_name(self, stem: str) -> str:
-        numbered = (f"{stem}_{number}" for number in range(2, len(self._names) + 3))
-        name = next(name for name in (stem, *numbered) if name not in self._names)
+        numbered = (f"{stem}_{number}" for number in count(2))
+        name = next(name for name in chain([stem], numbered) if name not in self._names)
         self._names.add(name)
         return name
 
     def _is_all_literal(self, block: Block) -> bool:
-        count = sum(parameter.block == block for parameter in self.pipeline.parameters)
+        literals = sum(parameter.block == block for parameter in self.pipeline.parameters)
         with suppress(SyntaxError):
-            return len(parse_block(block.source).body) == count
+            return len(parse_block(block.source).body) == literals
         return False
 
     def _skip(self, block: Block) -> None:
         with suppress(SyntaxError):
-            self.skipped.append(
-                (len(self.steps), block, bound_names(parse_block(block.source).body))
-            )
+            for name in bound_names(parse_block(python_body(block.source)).body):
+                self.skipped.setdefault(name, []).append(block)
 
     def _read_task(self, task: Task) -> None:
         self._run(Step(len(self.steps), "task", task.blocks, task))
@@ -130,11 +130,22 @@ class Reader:
         if task.call and task.call.is_gate:
             walk.step.affect_outside("waits, or may stop the run")
             walk.step.can_stop = walk.step.reads_outside = True
+        if task.call and task.call.provider:
+            walk.step.affect_outside(f"runs under task.{task.call.provider}")
+            walk.step.reads_outside = True
         if task.options.map:
             walk.step.changes_its_item = not walk.surely_changed.isdisjoint(item)
-            for name, slot in list(walk.notebook.slots.items()):
-                if any(thing.kind not in ("library", "module") for thing in slot.value):
-                    walk.bind(name, container("list", slot.value))
+            self._gather(task, task.options.map[0])
+
+    def _gather(self, task: Task, item: str) -> None:
+        """What a mapped body binds becomes lists, but for its item and its imports."""
+        slots = self.walk.notebook.slots
+        trees = filter(None, (try_parse(python_body(block.source)) for block in task.blocks))
+        imported = {name for tree in trees for name in imported_names(tree)}
+        self.walk.notebook.unbind(item)
+        for name, slot in list(slots.items()):
+            value = slot.value if name in imported else container("list", slot.value)
+            self.walk.notebook.put(name, Slot(value, certain=name not in imported))
 
     def _run_operator(self, task: Task, operator: OperatorUse) -> None:
         walk = self.walk

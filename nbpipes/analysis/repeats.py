@@ -3,7 +3,7 @@
 import ast
 
 from ..model import Block
-from .things import GAP, Value
+from .things import GAP, ROOT, Value
 from .walk import Walk
 
 
@@ -38,7 +38,7 @@ def repeat_statement(walk: Walk) -> None:
 def _recreate(name: str, value: Value) -> str | None:
     """A statement that gives `name` this value again: "" for a builtin, None if there is none."""
     thing, *others = value
-    if others or thing.text is None or GAP in thing.text:
+    if others or thing.text is None or GAP in thing.text or ROOT in thing.text:
         return None
     if thing.kind != "library":
         literals = {"text": repr(thing.text), "literal": thing.text}

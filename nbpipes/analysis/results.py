@@ -2,6 +2,7 @@
 
 from .library import Rule
 from .things import (
+    CALLABLE,
     CONTAINERS,
     DATA,
     IMMUTABLE,
@@ -16,7 +17,7 @@ from .things import (
     unpacked,
     watch,
 )
-from .uses import CALLABLE, iterate
+from .uses import iterate
 from .walk import Walk
 
 

@@ -1,13 +1,13 @@
 """The calls that no trait in `library.toml` can describe. Each is named there by `special=`."""
 
-import posixpath
 from collections.abc import Callable
 
-from . import magics
-from .dynamic import look_at_globals, run_text
-from .effects import paths_in
+from . import magics, paths
+from .dynamic import bind_anything, look_at_globals, run_text
+from .effects import mention_paths, paths_in
 from .functions import bound
-from .text import concatenate, fill, from_spellings, join_paths, spellings
+from .shell import run_command
+from .text import fill, from_spellings, spellings
 from .things import (
     GAP,
     IMMUTABLE,
@@ -22,9 +22,10 @@ from .things import (
     only_text,
     record,
     union,
+    unpacked,
     watch,
 )
-from .uses import hand_over, iterate, keys_of
+from .uses import iterate, keys_of
 from .walk import Walk
 
 Special = Callable[[Walk, Arguments, str], Value]
@@ -150,127 +151,14 @@ def _join_text(walk: Walk, arguments: Arguments, name: str) -> Value:
     return from_spellings([GAP + GAP.join(pieces) + GAP if "~" in "".join(pieces) else GAP])
 
 
-def _join(walk: Walk, arguments: Arguments, name: str) -> Value:
-    return join_paths(arguments.positional + [SCALAR] * bool(arguments.rest) or [SCALAR], "text")
-
-
-def _path(walk: Walk, arguments: Arguments, name: str) -> Value:
-    parts = [arguments.pick("self") or literal(""), *arguments.positional]
-    return join_paths(parts + [SCALAR] * bool(arguments.rest), "path")
-
-
-def _parent(walk: Walk, arguments: Arguments, name: str) -> Value:
-    return parent_of(arguments.pick("0"), "text")
-
-
-def parent_of(value: Value, kind: str) -> Value:
-    paths = spellings(value)
-    parents = (
-        GAP if path == GAP else ".." if path in ("", ".") else posixpath.dirname(path)
-        for path in paths
-    )
-    return from_spellings(parents, kind)
-
-
-def _sibling(walk: Walk, arguments: Arguments, name: str) -> Value:
-    path = arguments.pick("self")
-    if name == "with_suffix":
-        stems = from_spellings(posixpath.splitext(text)[0] for text in spellings(path))
-        return join_paths([concatenate([stems, arguments.pick("0")])], "path")
-    last = arguments.pick("0") if name == "with_name" else SCALAR
-    return join_paths([parent_of(path, "path"), last], "path")
-
-
-def _kind_for(name: str) -> str:
-    return "path" if name.startswith("pathlib") else "text"
-
-
-def _here(walk: Walk, arguments: Arguments, name: str) -> Value:
-    return from_spellings(["."], _kind_for(name))
-
-
-def _home(walk: Walk, arguments: Arguments, name: str) -> Value:
-    return from_spellings(["~"], _kind_for(name))
-
-
-def _temporary(walk: Walk, arguments: Arguments, name: str) -> Value:
-    path = f"<temporary file of cell {walk.place.cell.number}, line {walk.place.line}>"
-    if name.endswith("File"):
-        made = Thing("file")
-        hold(made, literal(path), "name")
-        return (made,)
-    if name.endswith("mkstemp"):
-        return record("tuple", enumerate([SCALAR, literal(path)]))
-    return from_spellings([path], "path" if name.endswith("Directory") else "text")
-
-
 def _environment(walk: Walk, arguments: Arguments, name: str) -> Value:
     return union(SCALAR, (t for t in arguments.pick("1|default") if t.kind in IMMUTABLE))
-
-
-def _listing(walk: Walk, arguments: Arguments, name: str) -> Value:
-    name = name.rpartition(".")[2]
-    folder, pattern = arguments.pick("self"), arguments.pick("0|pathname|path|top|pattern")
-    if name in ("glob", "iglob", "rglob"):
-        parts = [folder or literal(""), *[literal("**")] * (name == "rglob"), pattern]
-    else:
-        parts = [folder or pattern or literal("."), literal("*")]
-    found = join_paths(parts, "path" if folder else "text")
-    walk.use_file(found, "probe")
-    if name in ("listdir", "scandir", "walk"):
-        return container("list" if name == "listdir" else "iterator", SCALAR)
-    return container("list" if name == "glob" and not folder else "iterator", found)
-
-
-def _numpy_save(walk: Walk, arguments: Arguments, name: str) -> Value:
-    suffix = ".npy" if name.endswith("save") else ".npz"
-    if paths := paths_in(arguments.pick("0|file")):
-        texts = (
-            path if path == GAP else path.removesuffix(suffix) + suffix for path in spellings(paths)
-        )
-        walk.use_file(from_spellings(texts), "write")
-    hand_over(walk, arguments)
-    return SCALAR
-
-
-def _extract(walk: Walk, arguments: Arguments, name: str) -> Value:
-    if not arguments.pick("0|path"):
-        walk.use_file(literal("./*"), "write")
-    return SCALAR
-
-
-def _database(walk: Walk, arguments: Arguments, name: str) -> Value:
-    """A connection whose text is the database's file, or a stand-in URL for any server."""
-    address = spellings(arguments.pick("0|database|url|filename"))[0]
-    scheme, is_url, rest = address.partition(":///")
-    if address in (":memory:", "sqlite://") or rest == ":memory:" or not arguments.everything:
-        return (Thing("connection"),)
-    if is_url and scheme.startswith(("sqlite", "duckdb")):
-        address = rest
-    elif not name.startswith(("sqlite3", "duckdb", "shelve", "dbm")):
-        address = "database://server"
-    if name.startswith(("shelve", "dbm")):
-        walk.use_file(literal(address), "mention")
-    return (Thing("connection", address),)
 
 
 def _url(walk: Walk, arguments: Arguments, name: str) -> Value:
     if arguments.pick("1|data|method"):
         walk.step.affect_outside("sends a request")
     return (Thing("file"),)
-
-
-def _chdir(walk: Walk, arguments: Arguments, name: str) -> Value:
-    magics.change_directory(walk, arguments.pick("0|path"))
-    return SCALAR
-
-
-def _search_path(walk: Walk, arguments: Arguments, name: str) -> Value:
-    given = union(*arguments.positional[-1:])
-    for folder in spellings(contents(given) if name.endswith("extend") else given):
-        if GAP not in folder:
-            walk.search_path.append(posixpath.join(walk.directory, folder))
-    return SCALAR
 
 
 def _import(walk: Walk, arguments: Arguments, name: str) -> Value:
@@ -286,6 +174,39 @@ def _reload(walk: Walk, arguments: Arguments, name: str) -> Value:
     return arguments.pick("0")
 
 
+def _start(walk: Walk, arguments: Arguments, name: str) -> Value:
+    """A thread or a process is taken to run where it is made, and again where it is used."""
+    given = Arguments(rest=contents(union(arguments.pick("args"), arguments.pick("kwargs"))))
+    job = bound(arguments.pick("target|function|1"), given)
+    with walk.inside("branch"):
+        walk.call(job, Arguments())
+    return container("unknown", job)
+
+
+def _define(walk: Walk, arguments: Arguments, name: str) -> Value:
+    bind_anything(walk)
+    return (Thing("unknown"),)
+
+
+def _program(walk: Walk, arguments: Arguments, name: str) -> Value:
+    for command in arguments.pick("0|args|command|cmd"):
+        words = [spellings(word)[0] for word in command.fields.values()]
+        line = " ".join(f"'{'python' if word == GAP else word}'" for word in words)
+        run_command(walk, line or spellings((command,))[0])
+    return (Thing("array"),)
+
+
+def _run_file(walk: Walk, arguments: Arguments, name: str) -> Value:
+    script = arguments.pick("0")
+    walk.use_file(union(script, unpacked(arguments.pick("inputs"))), "mention")
+    for path in spellings(script):
+        walk.run_apart(path)
+    mention_paths(walk, Arguments(arguments.positional[1:]))
+    if output := paths_in(arguments.pick("output")):
+        walk.use_file(output, "write")
+    return SCALAR
+
+
 def _shell(walk: Walk, arguments: Arguments, name: str) -> Value:
     return (walk.library("IPython.shell"),)
 
@@ -296,44 +217,36 @@ def _stop(walk: Walk, arguments: Arguments, name: str) -> Value:
 
 
 SPECIALS: dict[str, Special] = {
+    **paths.SPECIALS,
     "backend": magics.choose_backend,
     "cell_magic": magics.run_magic,
-    "chdir": _chdir,
-    "database": _database,
+    "define": _define,
     "edit": _edit,
     "enumerate": _enumerate,
     "environment": _environment,
     "evaluate": _evaluate,
     "execute": _evaluate,
-    "extract": _extract,
     "format": _format,
     "get": _get,
     "getattr": _getattr,
     "globals": _globals,
-    "here": _here,
-    "home": _home,
     "import": _import,
     "items": _items,
-    "join": _join,
     "join_text": _join_text,
     "keys": _keys,
     "line_magic": magics.run_magic,
-    "listing": _listing,
     "locals": _locals,
-    "numpy_save": _numpy_save,
-    "parent": _parent,
     "partial": _partial,
-    "path": _path,
+    "program": _program,
     "register_magic": magics.register,
     "reload": _reload,
-    "search_path": _search_path,
+    "run_file": _run_file,
     "setattr": _setattr,
     "shell": _shell,
-    "sibling": _sibling,
+    "start": _start,
     "stop": _stop,
     "super": _super,
     "system": magics.run_shell,
-    "temporary": _temporary,
     "text": _text,
     "type": _type,
     "url": _url,

@@ -30,20 +30,32 @@ _DECLARATIVE = (
     *(ast.Import, ast.ImportFrom, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef),
     *(ast.Assign, ast.AnnAssign, ast.Expr, ast.Pass, ast.If, ast.Try),
 )
+_LEAVING = (ast.Return, ast.Continue, ast.Break)
+_COMPOUND = (
+    *(ast.If, ast.Try, ast.TryStar, ast.ExceptHandler, ast.With, ast.AsyncWith),
+    *(ast.Match, ast.match_case),
+)
 _CATCHES_NAME_ERROR = {"NameError", "Exception", "BaseException"}
 
 
 class Statements(Expressions):
     def execute(self, statements: Iterable[ast.stmt]) -> None:
-        outer = self.statement
-        for statement in statements:
+        outer, remaining = self.statement, iter(statements)
+        for statement in remaining:
             self.enter(statement)
+            if isinstance(statement, ast.If) and _leaves(statement.body):
+                self._branch(statement, [*statement.orelse, *remaining])
+                break
             getattr(self, f"_{type(statement).__name__}", self._other)(statement)
+            if _may_leave(statement):
+                if not isinstance(statement, _LEAVING):
+                    self.maybe(partial(self.execute, remaining))
+                break
         self.statement = outer
 
     def enter(self, statement: ast.stmt) -> None:
         self.statement = statement
-        if not self.calling and self.scope.top is self.notebook:
+        if not (self.calling or self.depth["elsewhere"]):
             self.line = statement.lineno
         self.step.computes |= not isinstance(statement, _DECLARATIVE)
 
@@ -71,9 +83,15 @@ class Statements(Expressions):
 
     def _AugAssign(self, node: ast.AugAssign) -> None:
         old, operand = self.evaluate(node.target), self.evaluate(node.value)
-        mutable = tuple(thing for thing in old if thing.kind not in {*IMMUTABLE, "tuple"})
+        mutable = tuple(
+            thing
+            for thing in old
+            if thing.kind not in {*IMMUTABLE, "tuple"} and thing.text != "element"
+        )
         self.change(thing for thing in mutable if thing.kind != "library")
         for thing in mutable:
+            if thing.kind == "library" and thing.text == "sys.path":
+                self.call(self.attribute((thing,), "extend"), Arguments([operand]))
             call_hook(self, thing, "__iadd__", Arguments([operand]))
             if thing.kind in CONTAINERS:
                 hold(thing, union(iterate(self, operand), contents(operand)))
@@ -103,17 +121,18 @@ class Statements(Expressions):
             self.maybe(partial(self.evaluate, node.msg))
 
     def _If(self, node: ast.If) -> None:
+        self._branch(node, node.orelse)
+
+    def _branch(self, node: ast.If, otherwise: list[ast.stmt]) -> None:
+        def take(holds: bool, body: list[ast.stmt]) -> None:
+            self.conditions.append(node.test if holds else ast.UnaryOp(ast.Not(), node.test))
+            with self.branch(node, holds):
+                self.execute(body)
+            self.conditions.pop()
+
         self.evaluate(node.test)
         with self.inside("branch"):
-            self.either(
-                partial(self._when, node.test, node.body),
-                partial(self._when, ast.UnaryOp(ast.Not(), node.test), node.orelse),
-            )
-
-    def _when(self, condition: ast.expr, body: list[ast.stmt]) -> None:
-        self.conditions.append(condition)
-        self.execute(body)
-        self.conditions.pop()
+            self.either(partial(take, True, node.body), partial(take, False, otherwise))
 
     def _For(self, node: ast.For | ast.AsyncFor) -> None:
         item = iterate(self, self.evaluate(node.iter))
@@ -122,8 +141,12 @@ class Statements(Expressions):
             self.assign(node.target, item)
             self.execute(node.body)
 
-        for _ in range(self._rounds()):
-            self.maybe(one_round, "loop")
+        for number in range(self._rounds()):
+            if number == 0 and _is_never_empty(node.iter):
+                with self.inside("loop"):
+                    one_round()
+            else:
+                self.maybe(one_round, "loop")
         self.maybe(partial(self.execute, node.orelse))
 
     _AsyncFor = _For
@@ -135,11 +158,11 @@ class Statements(Expressions):
         self.maybe(partial(self.execute, node.orelse))
 
     def _rounds(self) -> int:
-        return 2 if self.depth["loop"] < DEEPEST_REPEATED_LOOP else 1
+        return 2 if self.depth["loop"] < DEEPEST_REPEATED_LOOP and not self.is_spent else 1
 
     def _Try(self, node: ast.Try | ast.TryStar) -> None:
         guards = ["guard"] * any(_catches_name_error(handler.type) for handler in node.handlers)
-        with self.inside("try", *guards):
+        with self.inside("try", *guards), self.branch(node, 0):
             bound = self.scope.trace(partial(self.execute, node.body))
 
         def succeed() -> None:
@@ -151,7 +174,7 @@ class Statements(Expressions):
             # The body may have stopped anywhere, so each of its bindings is only a possible one.
             for name, slot in bound.items():
                 self.bind(name, slot.value, certain=False)
-            with self.inside("try", "branch"):
+            with self.inside("try", "branch"), self.branch(node, 1):
                 self._handle(handler)
 
         self.either(succeed, *(partial(handle, handler) for handler in node.handlers))
@@ -185,7 +208,8 @@ class Statements(Expressions):
         if "catch_warnings(" in opening and "the warnings filters" not in state:
             self.step.state.pop("the warnings filters", None)
         for manager in managers:
-            call_hook(self, manager, "__exit__", Arguments(rest=SCALAR))
+            for hook in ("__exit__", "__aexit__"):
+                call_hook(self, manager, hook, Arguments(rest=SCALAR))
 
     _AsyncWith = _With
 
@@ -194,7 +218,8 @@ class Statements(Expressions):
             return iterate(self, (manager,))
         if manager.kind in ("file", "unknown"):
             self.change((manager,), surely=False)
-        return call_hook(self, manager, "__enter__", Arguments()) or (manager,)
+        hooks = ("__enter__", "__aenter__")
+        return union(*(call_hook(self, manager, hook, Arguments()) for hook in hooks)) or (manager,)
 
     def _Match(self, node: ast.Match) -> None:
         subject = self.evaluate(node.subject)
@@ -279,6 +304,32 @@ class Statements(Expressions):
             self.change((holder,))
             hold(holder, value)
         return value
+
+
+def _leaves(body: list[ast.stmt]) -> bool:
+    return isinstance(body[-1], _LEAVING)
+
+
+def _may_leave(node: ast.AST, exits: tuple[type[ast.stmt], ...] = _LEAVING) -> bool:
+    """Whether the statements below this one may be passed over."""
+    if isinstance(node, exits):
+        return True
+    if isinstance(node, ast.For | ast.AsyncFor | ast.While):
+        exits = (ast.Return,)
+    elif not isinstance(node, _COMPOUND):
+        return False
+    return any(_may_leave(child, exits) for child in ast.iter_child_nodes(node))
+
+
+def _is_never_empty(node: ast.expr) -> bool:
+    match node:
+        case ast.List([first, *_]) | ast.Tuple([first, *_]):
+            return not isinstance(first, ast.Starred)
+        case ast.Call(ast.Name("range"), [ast.Constant(int(stop))]):
+            return stop > 0
+        case ast.Call(ast.Name("range"), [ast.Constant(int(start)), ast.Constant(int(stop))]):
+            return stop > start
+    return False
 
 
 def _last_word(node: ast.expr) -> str:

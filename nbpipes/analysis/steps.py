@@ -3,6 +3,7 @@
 A set of steps is an int with one bit for each, which keeps large notebooks cheap.
 """
 
+import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -11,9 +12,11 @@ from ..model import Block, Cell, EdgeKind, Problem, Task
 
 EVERYTHING = "*"  # in place of a name: any name at all
 
-# "probe" looks without reading, "append" adds to what is there, and "mention" hands the
-# path to code that we know nothing of.
-FileMode = Literal["read", "probe", "write", "append", "mention"]
+# "probe" looks without reading, "list" looks for all that match, "reread" reads only what the
+# notebook has put there, "append" adds to what is there, and "mention" hands the path to code
+# that we know nothing of.
+FileMode = Literal["read", "probe", "list", "reread", "write", "append", "mention"]
+Branch = tuple[ast.stmt, int]  # an `if` or `try`, and which of its parts
 
 
 class Reason(NamedTuple):
@@ -23,6 +26,9 @@ class Reason(NamedTuple):
     subject: str = ""  # fills {subject}; users' text never goes into `text` itself
     kind: EdgeKind = "known"
     is_variable: bool = False
+
+
+SAME_OBJECT = Reason("{up} and {down} change the same object")
 
 
 class Place(NamedTuple):
@@ -35,6 +41,12 @@ class FileUse(NamedTuple):
     mode: FileMode
     place: Place
     sure: bool  # the expression can mean no other path
+    branches: tuple[Branch, ...]
+
+    def excludes(self, other: "FileUse") -> bool:
+        """Whether a run takes only one of the two, as in `if cached: read() else: write()`."""
+        own = dict(self.branches)
+        return any(own.get(statement, number) != number for statement, number in other.branches)
 
 
 @dataclass(eq=False)
@@ -61,6 +73,7 @@ class Step:
     touches_outside: bool = False
     reads_outside: bool = False
     can_stop: bool = False
+    is_opaque: bool = False  # its code was too involved to follow to the end
     computes: bool = False  # it does more than define things and set options
 
     @property

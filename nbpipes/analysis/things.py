@@ -10,11 +10,17 @@ from itertools import chain
 from typing import Literal, NamedTuple
 
 GAP = "\0"  # in a text: a stretch that only the run knows
+ROOT = "/\1"  # in a path: the notebook's folder, wherever that is when it runs
 
 IMMUTABLE = frozenset({"scalar", "text", "literal", "path"})
 CONTAINERS = frozenset({"list", "tuple", "dict"})  # sets and deques count as lists
 DATA = frozenset({"frame", "array"})
 USED_UP = frozenset({"iterator", "file", "rng", "cursor"})  # reading one changes it
+CALLABLE = frozenset({"function", "partial", "method", "wrapper", "class"})
+
+# One Thing stands for a holder's further items, and a search through holders ends after so many.
+# That keeps the cost of a line apart from the size of the notebook.
+MOST_THINGS = 100
 
 
 @dataclass(eq=False, slots=True)
@@ -37,6 +43,7 @@ class Thing:
     code: Code | None = None
     given: Arguments | None = None  # what a bound method or a partial passes first
     scope: Scope | None = None  # a local module's globals
+    part: Thing | None = None  # stands for a frame's elements, or the items past MOST_THINGS
 
 
 Value = tuple[Thing, ...]  # any one of these
@@ -70,6 +77,12 @@ class Scope:
             self.replaced.setdefault(name, self.slots.get(name))
         self.slots[name] = slot
 
+    def unbind(self, name: str) -> None:
+        """Forget that the name was bound here at all."""
+        del self.slots[name]
+        if self.replaced is not None:
+            del self.replaced[name]
+
     def trace(self, path: Callable[[], object]) -> dict[str, Slot]:
         """Walk a path, undo its bindings and return them."""
         replaced: dict[str, Slot | None] = {}
@@ -99,6 +112,7 @@ class Arguments:
     positional: list[Value] = field(default_factory=list)
     keywords: dict[str, Value] = field(default_factory=dict)
     rest: Value = ()  # from `*` and `**`: these may fill any parameter
+    is_discarded: bool = False  # nothing keeps the call's result
 
     def pick(self, places: str) -> Value:
         """The argument at any of these positions or keywords, written as in `0|path`."""
@@ -160,10 +174,36 @@ def hold(holder: Thing, value: Value, key: str | None = None) -> None:
     """Put `value` where it can be taken out of `holder` again."""
     if holder.kind in IMMUTABLE:
         return
+    if len(holder.items) >= MOST_THINGS:
+        value = union(item if item in holder.items else _merged(holder, item) for item in value)
     holder.items.update(dict.fromkeys(value))
     if key is not None:
         holder.fields[key] = union(holder.fields.get(key, ()), value)
     watch(holder, value)
+
+
+def _merged(holder: Thing, item: Thing) -> Thing:
+    if item.kind in IMMUTABLE:
+        return SCALAR[0]
+    if item.kind in CALLABLE or item.kind == "library":
+        return item
+    holder.part = holder.part or Thing("unknown")
+    _join(holder.part, item)
+    return holder.part
+
+
+def _join(part: Thing, whole: Thing) -> None:
+    part.changed_by |= whole.changed_by
+    watch(part, [whole])
+    watch(whole, [part])
+
+
+def element(frame: Thing) -> Thing:
+    """A single value of a frame. A change to it shows in the frame, but `+=` makes a new one."""
+    if frame.text != "element" and not frame.part:
+        frame.part = Thing("frame", "element")
+        _join(frame.part, frame)
+    return frame.part or frame
 
 
 def add_late(thing: Thing, names: set[str]) -> None:
@@ -198,18 +238,21 @@ def contents(value: Value) -> Value:
         elif thing.kind in CONTAINERS or thing.kind == "iterator":
             found.append(thing.items or SCALAR)
         else:
-            found.append((thing,))
+            found.append((element(thing) if thing.kind == "frame" else thing,))
     return union(*found)
 
 
 def unpacked(value: Value) -> Iterator[Thing]:
-    """The things in `value`, with builtin containers opened to any depth."""
-    seen = set(value)
-    pending = list(value)
-    while pending:
-        thing = pending.pop()
-        if thing.kind in CONTAINERS:
-            pending.extend(item for item in thing.items if item not in seen)
+    """The things in `value`, with builtin containers opened."""
+    return (thing for thing in reachable(value, CONTAINERS) if thing.kind not in CONTAINERS)
+
+
+def reachable(value: Iterable[Thing], through: frozenset[str]) -> list[Thing]:
+    """These things, and what those of the given kinds hold, nearest first."""
+    found = list(value)
+    seen = set(found)
+    for thing in found:
+        if thing.kind in through and len(found) < 4 * MOST_THINGS:
+            found.extend(item for item in thing.items if item not in seen)
             seen.update(thing.items)
-        else:
-            yield thing
+    return found

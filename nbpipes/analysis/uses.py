@@ -1,10 +1,13 @@
 """What happens to a value that is looped over, or handed to code that we cannot see."""
 
 import ast
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from .functions import call_hook, call_unseen, has_library_base, run_code
 from .text import names_in_text
 from .things import (
+    CALLABLE,
     CONTAINERS,
     DATA,
     IMMUTABLE,
@@ -15,12 +18,13 @@ from .things import (
     Value,
     contents,
     literal,
+    reachable,
     union,
     unpacked,
 )
 from .walk import Walk
 
-CALLABLE = frozenset({"function", "partial", "wrapper", "class"})
+_HOLDERS = CONTAINERS | {"estimator", "unknown"}
 _PASSIVE = IMMUTABLE | DATA | CALLABLE | {"library", "module"}
 
 
@@ -50,10 +54,10 @@ def keys_of(mapping: Thing) -> Value:
 
 def advance(walk: Walk, thing: Thing) -> None:
     """Take from an iterator, which runs its code and advances the iterators that feed it."""
-    is_new = not thing.changed_by >> walk.step.index
     walk.change((thing,))
-    if not is_new:
+    if thing in walk.advanced:
         return
+    walk.advanced.add(thing)
     code = thing.code
     if code and isinstance(code.node, ast.GeneratorExp):
         with walk.within(code.scope), walk.inside("branch"):
@@ -65,22 +69,24 @@ def advance(walk: Walk, thing: Thing) -> None:
         hand_over(walk, thing.given)
 
 
-def hand_over(walk: Walk, arguments: Arguments, receiver: Value = ()) -> Value:
+def hand_over(walk: Walk, arguments: Arguments, receiver: Value = (), whole: bool = False) -> Value:
     """Give these to a library, which uses up iterators and calls functions.
 
-    Returns what those functions may return.
+    Those get the items of the other arguments, or with `whole` the arguments themselves.
+    Returns what they may return.
     """
     things = [thing for thing in unpacked(arguments.everything) if thing.kind not in IMMUTABLE]
     if not things:
         return ()
-    data = tuple(thing for thing in arguments.everything if thing.kind not in CALLABLE)
-    others = contents(union(receiver, data))
+    data = union(receiver, (thing for thing in arguments.everything if thing.kind not in CALLABLE))
+    passed_on = data if whole else union(*arguments.keywords.values())
+    others = union(contents(data), (thing for thing in passed_on if thing.kind not in CALLABLE))
     results = []
     for thing in things:
         if thing.kind in USED_UP:
             advance(walk, thing)
         elif thing.kind == "instance":
-            call_unseen(walk, thing, others, has_library_base(thing))
+            _run_unseen(walk, [thing], others)
         if thing.kind in CALLABLE or thing.kind == "instance":
             results.append(_call_back(walk, thing, others))
         elif thing.kind not in USED_UP:
@@ -97,31 +103,42 @@ def _call_back(walk: Walk, callee: Thing, others: Value) -> Value:
 
 def run_held_code(walk: Walk, holder: Thing, others: Value) -> None:
     """Walk the notebook's code inside a library's object, such as a step of a pipeline."""
-    for thing in _held(holder):
-        if thing.kind == "instance":
-            call_unseen(walk, thing, others, has_library_base(thing))
-        elif thing.kind in CALLABLE:
-            _call_back(walk, thing, others)
+    if holder.items:
+        _run_unseen(walk, _held(walk, holder), others)
+
+
+def _run_unseen(walk: Walk, things: list[Thing], others: Value) -> None:
+    with _once_each(walk) as done:
+        for thing in things:
+            if thing not in done and (thing.kind == "instance" or thing.kind in CALLABLE):
+                done.add(thing)
+                if thing.kind == "instance":
+                    call_unseen(walk, thing, others, has_library_base(thing))
+                else:
+                    _call_back(walk, thing, others)
+
+
+@contextmanager
+def _once_each(walk: Walk) -> Iterator[set[Thing]]:
+    """Code that a library calls may call the library again, with the same objects."""
+    if not walk.depth["library"]:
+        walk.called_back.clear()
+    with walk.inside("library"):
+        yield walk.called_back
 
 
 def drive(walk: Walk, holder: Thing, surely: bool) -> None:
     """Change a library's object, and so the models and iterators that it was built around."""
     walk.change((holder,), surely)
     if holder.kind not in (*CONTAINERS, "cursor"):
-        active = (thing for thing in _held(holder) if thing.kind not in _PASSIVE)
+        active = (thing for thing in _held(walk, holder) if thing.kind not in _PASSIVE)
         walk.change(active, surely=False)
 
 
-def _held(holder: Thing) -> Value:
-    found: dict[Thing, None] = {}
-    pending = [holder]
-    while pending:
-        for thing in unpacked(tuple(pending.pop().items)):
-            if thing not in found and thing.kind not in IMMUTABLE:
-                found[thing] = None
-                if thing.kind in ("estimator", "unknown"):
-                    pending.append(thing)
-    return tuple(found)
+def _held(walk: Walk, holder: Thing) -> list[Thing]:
+    found = [] if walk.is_spent else reachable(holder.items, _HOLDERS)
+    walk.spend(len(found))
+    return [thing for thing in found if thing.kind not in CONTAINERS]
 
 
 def read_words(walk: Walk, names: set[str]) -> None:

@@ -9,16 +9,19 @@ from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import NamedTuple
 
 from ..model import Block, Cell, Problem
 from .files import normalise
+from .folder import Folder
 from .library import is_described
 from .namespace import BUILTINS, Namespace
-from .steps import EVERYTHING, FileMode, FileUse, Place, Reason, Step
+from .steps import EVERYTHING, SAME_OBJECT, Branch, FileMode, FileUse, Place, Reason, Step
 from .text import spellings
 from .things import GAP, IMMUTABLE, Arguments, Code, Scope, Slot, Thing, Value, union, watch
+
+# How much work one step gets, counted in expressions and in the objects that they reach.
+MOST_EFFORT = 60_000
 
 
 class Unknown(NamedTuple):
@@ -32,7 +35,7 @@ class Unknown(NamedTuple):
 
 
 class Walk(ABC):
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Folder) -> None:
         self.folder = folder
         self.namespace = Namespace()
         self.notebook = self.scope = Scope("notebook")
@@ -41,15 +44,15 @@ class Walk(ABC):
         self.line = 1
         self.statement: ast.stmt = ast.Pass()
         self.conditions: list[ast.expr] = []  # of the `if`s around that statement
+        self.branches: tuple[Branch, ...] = ()  # those of `if` and `try` that lead to it
         self.problems: list[Problem] = []
         self.unknown: list[Unknown] = []
 
         # How deep the walk stands in each kind of construct.
         self.depth: Counter[str] = Counter()
         self.calling: list[Code] = []
-        self.calls: Counter[Code] = Counter()  # in this step
-        self.surely_changed: set[Thing] = set()  # in this step
-        self._taken: dict[tuple[str, bool], Value] = {}  # in this step
+        self.called_back: set[Thing] = set()  # in this call of a library
+        self.begin(self.step)
 
         self.libraries: dict[str, Thing] = {}
         self.imported: dict[str, None] = {}  # submodules that some statement has imported
@@ -57,6 +60,9 @@ class Walk(ABC):
         self.star_modules: list[str] = []
         self.magics: dict[str, Value] = {}  # those that the notebook registers
         self.directory = ""  # the working directory, from the notebook's folder
+        self.texts: dict[str, None] = {}  # every string literal
+        self.tables: set[str] = set()  # that the notebook has made in its databases
+        self.may_bind_unseen = False  # other code has had the namespace, or `builtins`, in hand
         self.shared_state: dict[str, int] = defaultdict(int)  # the steps that used each in turn
 
     @abstractmethod
@@ -85,7 +91,12 @@ class Walk(ABC):
         """Note what a file will hold, in case it is imported or run later."""
 
     @abstractmethod
-    def run_script(self, path: str, shares_globals: bool) -> None: ...
+    def run_script(self, path: str) -> None:
+        """Walk a script or a notebook that runs in this process, and bind its names."""
+
+    @abstractmethod
+    def run_apart(self, path: str) -> None:
+        """Walk one that runs in another process, for the files and the modules that it uses."""
 
     @property
     def place(self) -> Place:
@@ -94,9 +105,21 @@ class Walk(ABC):
     def begin(self, step: Step) -> None:
         self.step = step
         self.notebook.slots = {}
-        self.calls.clear()
-        self.surely_changed.clear()
-        self._taken.clear()
+        self.calls: Counter[Code] = Counter()
+        self.surely_changed: set[Thing] = set()
+        self.advanced: set[Thing] = set()
+        self._changed: set[Thing] = set()
+        self._restarted: set[str] = set()
+        self._taken: dict[tuple[str, bool], Value] = {}
+        self._reached: set[str] = set()
+        self._effort = 0
+        self.is_spent = False
+
+    def spend(self, effort: int) -> None:
+        """Code that is too involved to follow keeps its place among all other steps."""
+        self._effort += effort if self.calling else 0
+        if self._effort > MOST_EFFORT and not self.is_spent:
+            self.is_spent = self.step.is_opaque = True
 
     def refuse(self, code: str, cause: str, fix: str) -> None:
         self.problems.append(self.step.problem(code, cause, fix, self.place))
@@ -104,11 +127,21 @@ class Walk(ABC):
     @contextmanager
     def inside(self, *constructs: str) -> Iterator[None]:
         """Constructs are "branch", "loop", "guard" (a NameError would be caught) and "text"."""
-        self.depth.update(constructs)
+        for construct in constructs:
+            self.depth[construct] += 1
         try:
             yield
         finally:
-            self.depth.subtract(constructs)
+            for construct in constructs:
+                self.depth[construct] -= 1
+
+    @contextmanager
+    def branch(self, statement: ast.stmt, number: int) -> Iterator[None]:
+        outer, self.branches = self.branches, (*self.branches, (statement, number))
+        try:
+            yield
+        finally:
+            self.branches = outer
 
     @contextmanager
     def within(self, scope: Scope) -> Iterator[None]:
@@ -128,8 +161,8 @@ class Walk(ABC):
             value = union(*(slot.value for slot in slots))
             scope.put(name, Slot(value, all(slot.certain for slot in slots)))
 
-    def maybe(self, path: Callable[[], object], construct: str = "branch") -> None:
-        with self.inside(construct):
+    def maybe(self, path: Callable[[], object], *constructs: str) -> None:
+        with self.inside("branch", *constructs):
             self.either(path, lambda: None)
 
     def library(self, dotted: str) -> Thing:
@@ -149,17 +182,19 @@ class Walk(ABC):
                 return union(slot.value, self.read(name))
         else:
             value = slot.value
-        self.may_read(late for thing in value for late in thing.late)
+        for thing in value:
+            if not thing.late <= self._reached:
+                self.may_read(thing.late)
         return value or self._predefined(name, scope)
 
     def may_read(self, names: Iterable[str]) -> None:
         """Take these globals if they exist, and those that the code in them reads in turn."""
-        pending = list(names)
-        seen = set(pending)
+        pending = sorted(set(names) - self._reached)
+        self._reached.update(pending)
         while pending:
             for thing in self._global(pending.pop(), surely=False):
-                pending.extend(thing.late - seen)
-                seen |= thing.late
+                pending.extend(sorted(thing.late - self._reached))
+                self._reached |= thing.late
 
     def is_bound(self, name: str) -> bool:
         return name in self.notebook.slots or bool(self.namespace.value(name))
@@ -179,17 +214,23 @@ class Walk(ABC):
         scope.put(name, Slot(value, certain))
         if scope.cell:
             watch(scope.cell, value)
+        if scope is self.notebook and name in self._reached:
+            self.may_read(late for thing in value for late in thing.late)
 
     def change(self, value: Iterable[Thing], surely: bool = True) -> None:
         """Record a change in place, which shows in everything that holds these things."""
         step = self.step
-        pending = [thing for thing in value if thing.kind not in IMMUTABLE]
-        for thing in pending:
-            step.follow(thing.changed_by, Reason("{up} and {down} change the same object"))
-            if thing.sink:
-                self.use_file(thing.sink, "append")
+        mutable = [thing for thing in value if thing.kind not in IMMUTABLE]
         if surely:
-            self.surely_changed.update(pending)
+            self.surely_changed.update(mutable)
+        pending = [thing for thing in mutable if thing not in self._changed]
+        self._changed.update(pending)
+        for thing in pending:
+            step.follow(thing.changed_by, SAME_OBJECT)
+            if thing.sink:
+                self.use_file(thing.sink, "append", is_sure=False)
+            if thing.kind == "globals":
+                step.binds.add(EVERYTHING)
         bit = step.bit
         while pending:
             thing = pending.pop()
@@ -204,15 +245,25 @@ class Walk(ABC):
     def use_in_turn(self, what: str, start: bool = False) -> None:
         """Use state that orders its users, once some step has started that."""
         if start or what in self.shared_state:
-            reason = Reason("{up} and {down} both use {subject}", what)
-            self.step.follow(self.shared_state[what], reason)
+            if what not in self._restarted:
+                reason = Reason("{up} and {down} both use {subject}", what)
+                self.step.follow(self.shared_state[what], reason)
             self.shared_state[what] |= self.step.bit
 
-    def use_file(self, value: Value, mode: FileMode) -> None:
+    def restart(self, what: str) -> None:
+        """Set such state afresh, so that the rest of the step owes nothing to those above."""
+        task = self.step.task
+        is_sure = not (self.branches or self.depth["branch"] or self.depth["loop"])
+        if is_sure and not (task and task.may_skip):
+            self._restarted.add(what)
+        self.use_in_turn(what, start=True)
+
+    def use_file(self, value: Value, mode: FileMode, is_sure: bool = True) -> None:
         paths = spellings(tuple(thing for thing in value if thing.kind != "literal"))
         known = [path for path in paths if GAP not in path]
         for path in paths:
-            use = FileUse(normalise(self.directory, path), mode, self.place, known == [path])
+            sure = is_sure and known == [path]
+            use = FileUse(normalise(self.directory, path), mode, self.place, sure, self.branches)
             self.step.files.append(use)
 
     def _acting_scope(self) -> Scope:
@@ -254,7 +305,8 @@ class Walk(ABC):
             return tuple(map(self.library, [*filter(is_described, starred)] or starred[-1:]))
         anything = self.namespace.bind_anything or EVERYTHING in self.step.binds
         if scope is self.notebook and not (anything or self.depth["guard"] or self.depth["text"]):
-            sure, in_loop = not self.depth["branch"], bool(self.depth["loop"])
+            sure = not (self.depth["branch"] or self.may_bind_unseen)
+            in_loop = bool(self.depth["loop"])
             self.unknown.append(Unknown(name, self.step, self.place, sure, in_loop))
         return (Thing("unknown"),)
 

@@ -4,8 +4,9 @@ from collections import defaultdict
 from dataclasses import asdict, dataclass
 
 from ..model import Edge, Plan, PlannedTask, Problem
+from ..wording import count
 from .base import Command, Request, Result
-from .forms import count, problem_json, problem_text
+from .forms import problem_json, problem_text
 from .planning import plan_notebook
 
 EDGE_LABELS = {"known": "", "after": "", "cautious": " (cautious)"}

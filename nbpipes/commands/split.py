@@ -9,9 +9,9 @@ from ..errors import Refused
 from ..model import Notebook, Problem
 from ..reading.cells import find_header
 from ..reading.files import notebook_from, read_document
+from ..wording import count
 from .arguments import user_path
 from .base import Command, Option, Request, Result
-from .forms import count
 
 
 @dataclass(frozen=True)

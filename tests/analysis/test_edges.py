@@ -95,7 +95,8 @@ ORDERED = {
     "seeded-sample": f"np.random.seed(0)\n{FRAME} | df.sample(1) | np.random.rand()",
     "seeded-in-helper": "def reset(): random.seed(0)\nreset() | random.random() | random.random()",
     "seeded-fit": f"np.random.seed(0)\n{XY} | Forest().fit(X, y) | train_test_split(X)",
-    "seeded-scoring": f"np.random.seed(0)\n{XY} | cross_val_score(Forest(), X, y) | np.random.rand()",
+    "seeded-scoring": f"np.random.seed(0)\n{XY} | cross_val_score(Forest(), X, y)"
+    " | np.random.rand()",
     "environment": "os.environ['A'] = 'b' | print(1)",
     "option": "pd.options.display.width = 9 | print(1)",
     "patched-module": "json.dumps = str | print(1)",
@@ -134,12 +135,12 @@ PARALLEL = {
     "reading-helpers": f"{FRAME}\ndef f(d): return d.a.sum() | f(df) | f(df)",
     "helper-with-a-copy": f"{FRAME}\ndef f(d):\n d = d.copy()\n d['c'] = 1\n return d | f(df) | df",
     "helper-makes-new": "def make(): return []\na, b = make(), make() | a.append(1) | print(b)",
-    "reading-method": "class C:\n def __init__(self): self.v = [1]\n def n(self): return len(self.v)"
-    "\n def add(self): self.v.append(1)\nc = C() | c.n() | print(c, c.n())",
+    "reading-method": "class C:\n def __init__(self): self.v = [1]\n"
+    " def n(self): return len(self.v)\n def add(self): self.v.append(1)\nc = C() | c.n() | print(c, c.n())",
     "two-instances": "class C:\n def add(self): self.v = 1\na, b = C(), C() | a.add() | b.add()",
     "two-fits": f"{XY} | a = Linear().fit(X, y) | b = Forest().fit(X, y)",
-    "two-fits-on-loaded": "import thing\nX, y = thing.load() | m = Linear()\nm.fit(X, y)\nm.fit(X, y)"
-    " | Forest().fit(X, y)",
+    "two-fits-on-loaded": "import thing\nX, y = thing.load() | m = Linear()"
+    "\nm.fit(X, y)\nm.fit(X, y) | Forest().fit(X, y)",
     "seeded-own-state": f"np.random.seed(0)\n{XY} | Forest(random_state=1).fit(X, y)"
     " | Linear().fit(X, y)\nnp.random.rand()",
     "two-predictions": f"{XY}\nm = Linear().fit(X, y) | m.predict(X) | m.score(X, y)",

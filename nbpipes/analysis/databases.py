@@ -1,0 +1,85 @@
+"""What a statement of SQL does to its database, and which files it names."""
+
+import re
+
+from .text import looks_like_path, spellings
+from .things import DATA, GAP, Arguments, Value, literal, only_text, union
+from .walk import Walk
+
+_NAME = r"""\s+["`\[]?([\w.\0]+)"""
+_COMMENTS = re.compile(r"--[^\n]*|/\*.*?\*/|'[^']*'", re.S)
+_READ = re.compile(r"[\s(]*(select|with|show|describe|explain|values|pragma\s+\w+\s*\()", re.I)
+_WRITE = re.compile(r"\b(insert|update|delete|merge|create|drop|alter|into|copy)\b", re.I)
+_SESSION = re.compile(r"\s*(pragma|set|use|begin|create\s+temp)[^;]*;?\s*$", re.I)
+_USED_TABLE = re.compile(rf"\b(?:from|join|into|(?<!do )update|alter\s+table){_NAME}")
+_STARTED_TABLE = re.compile(
+    rf"\b(?:create(?:\s+\w+){{0,3}}?\s+(?:table|view)|drop\s+\w+\s+if\s+exists){_NAME}"
+    rf"""|\bdelete\s+from{_NAME}["`\]]?\s*(?:;|$)|\b(\w+)\s+as\s*\("""
+)
+_FILE = re.compile(r"""(\bto\s+)?'([^'\n]+)'""", re.I)
+
+
+def use_database(walk: Walk, arguments: Arguments, statement: str) -> None:
+    """`statement` is the argument that holds the SQL, or "write" for a call such as `to_sql`."""
+    given = arguments.pick("self") + arguments.pick("1|con|connection")
+    handles = union(given, *(thing.items for thing in given if thing.kind == "cursor"))
+    known = [thing for thing in handles if thing.kind in ("connection", "cursor")]
+    location = union(*(literal(thing.text) for thing in known if thing.text))
+    texts = spellings(arguments.pick(statement)) if statement != "write" else []
+    use_files_in_sql(walk, texts)
+    if not texts and only_text(arguments.pick("if_exists|if_table_exists")) != "append":
+        walk.tables.update(name.lower() for name in spellings(arguments.pick("0|name|table_name")))
+    # The database is an input if a statement needs a table that the notebook has not started.
+    is_input = sum(_needs_other_tables(walk, text) for text in texts) > 0
+    if location and is_input:
+        walk.use_file(location, "read")
+    # `read_sql` only reads, whatever its text; `execute` may do anything.
+    if texts and (all(map(_only_reads, texts)) or not arguments.pick("self")):
+        walk.step.touches_outside = True
+        walk.step.reads_outside |= not known
+        if location:
+            walk.use_file(location, "reread")
+        return
+    if not (texts and all(map(_SESSION.match, texts))):
+        if location:
+            is_state = is_input and not all(map(_starts_a_table, texts))
+            walk.use_file(location, "append", is_sure=is_state)
+        for thing in known:
+            thing.sink = location  # a later commit writes too
+        if not known:
+            walk.step.affect_outside("may write to a database")
+    walk.change(thing for thing in handles if thing.kind not in DATA)
+
+
+def use_files_in_sql(walk: Walk, texts: list[str]) -> None:
+    """DuckDB and Polars take a quoted path for a table."""
+    for target, path in (found for text in texts for found in _FILE.findall(text)):
+        if "." in path and " " not in path and looks_like_path(path):
+            named: Value = literal(path)
+            walk.use_file(named, "write" if target else "read")
+
+
+def _needs_other_tables(walk: Walk, sql: str) -> bool:
+    had_tables = bool(walk.tables)
+    sql = _COMMENTS.sub(" ", sql).lower()
+    walk.tables.update(_started(sql))
+    used = set(_USED_TABLE.findall(sql))
+    if re.fullmatch(r"[\w.]+", sql) and not _SESSION.match(sql):
+        used = {sql}  # `read_sql` takes a table's name too
+    is_hidden = sql == GAP or any(GAP in name or name.startswith("sqlite_") for name in used)
+    if is_hidden or any(GAP in name for name in walk.tables):
+        return not (had_tables or walk.tables)
+    return not used <= walk.tables or (not used and not walk.tables and _only_reads(sql))
+
+
+def _started(sql: str) -> set[str]:
+    return {"".join(names) for names in _STARTED_TABLE.findall(sql)} - {"if"}
+
+
+def _starts_a_table(sql: str) -> bool:
+    return bool(re.match(r"\s*create\b", sql, re.I) and _started(sql.lower()))
+
+
+def _only_reads(sql: str) -> bool:
+    sql = _COMMENTS.sub(" ", sql)
+    return bool(_READ.match(sql)) and not _WRITE.search(sql)
