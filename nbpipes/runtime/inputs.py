@@ -126,6 +126,23 @@ class Inputs:
         self._namespace |= {n: v for n, v in self._untouched.items() if n not in done} | values
         self.at_start = self.variables()
 
+    def find_definition(self, name: str) -> object:
+        """`__main__.__getattr__`: pickle looks the notebook's classes and functions up there."""
+        source = self._newest(name, self._step.order)
+        if source is None or source.binding.address is None:
+            raise AttributeError(f"module '__main__' has no attribute {name!r}")
+        found: dict[str, object] = {}
+        known = self.heap.globals_read.copy()
+        pending = {name}
+        while pending:
+            for each in pending - self._namespace.keys():
+                found |= self._load(each, self._step.order, is_needed=False)
+            pending = self.heap.globals_read - known
+            known |= pending
+        self._namespace |= found
+        self.at_start |= found
+        return found[name]
+
     def load(self, binding: Binding) -> object:
         if binding.address is None:
             raise HandOverError(binding.lost)

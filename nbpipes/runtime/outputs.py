@@ -2,6 +2,7 @@
 
 import io
 from contextlib import suppress
+from types import FunctionType
 
 from .errors import HandOverError
 from .inputs import OUTPUT_NAME, RECENT_OUTPUTS, Inputs, Unavailable
@@ -11,8 +12,10 @@ from .process import state
 from .record import Binding, Record
 from .store import RunStore, safe_name
 from .values.heap import Bundle
-from .values.kinds import Unstorable
+from .values.kinds import Unstorable, from_notebook
 from .values.packer import Packer, cannot_hand_over, not_stored
+
+_PICKLING = frozenset({"dump", "dumps", "to_pickle", "save", "Pool", "ProcessPoolExecutor"})
 
 
 class Outputs:
@@ -54,7 +57,7 @@ class Outputs:
                         value.flush()  # a kernel would have, on shutting down
         names = self._record.names
         names |= {name: Binding() for name in self._inputs.at_start.keys() - variables.keys()}
-        pending = [name for name in bound if self._is_wanted(name)]
+        pending = [n for n in bound if self._is_wanted(n) or self._may_be_pickled(bound[n])]
         while pending:
             names |= {name: self._store(name, bound[name]) for name in pending}
             pending = sorted(self._packer.globals_read() & bound.keys() - names.keys())
@@ -128,6 +131,11 @@ class Outputs:
         is_foreseen = name in step.binds and not OUTPUT_NAME.fullmatch(name)
         is_given = name in step.gives or EVERYTHING in step.gives
         return is_given or (not is_foreseen and self._is_read_later(name))
+
+    def _may_be_pickled(self, value: object) -> bool:
+        """By the notebook's own calls of pickle, which finds a class or function by its name."""
+        is_definition = isinstance(value, type | FunctionType) and from_notebook(value)
+        return is_definition and not _PICKLING.isdisjoint(self._manifest.mentioned_attributes)
 
     def _store(self, name: str, value: object) -> Binding:
         if isinstance(value, Unavailable):

@@ -144,6 +144,7 @@ class Session:
         self._settle()
         self._inputs.bind_for_task()
         self._cells.show_outputs_from_above()
+        self._cells.hide({"__getattr__": self._inputs.find_definition})
         self._state.start()
         if job.map_index is None and step.when and not eval(step.when, namespace):
             self._skipped = f"--when {step.when} is false"

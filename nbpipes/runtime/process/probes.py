@@ -71,10 +71,8 @@ def _read_matplotlib(matplotlib: Any) -> dict[str, Any]:
 
 
 def _read_colormaps(matplotlib: Any) -> dict[str, Any]:
-    registry = matplotlib.colormaps
-    return {
-        name: registry._cmaps[name] for name in registry._cmaps.keys() - registry._builtin_cmaps
-    }
+    known = matplotlib.colormaps._cmaps
+    return {name: known[name] for name in known.keys() - matplotlib.colormaps._builtin_cmaps}
 
 
 def _read_figures(helpers: Any) -> list[Any]:
@@ -148,7 +146,7 @@ PROBES = {
     "recursion limit": _single(
         "sys", lambda m: m.getrecursionlimit(), lambda m, v: m.setrecursionlimit(v), quiet=True
     ),
-    "standard stream": Probe("sys", lambda m: {n: vars(m)[n] for n in ("stdout", "stderr")}, setattr),
+    "stream": Probe("sys", lambda m: {n: vars(m)[n] for n in ("stdout", "stderr")}, setattr),
     "builtin": Probe("builtins", _read_builtins, setattr),
     "locale": _single(
         "_locale", lambda m: m.setlocale(m.LC_ALL), lambda m, v: m.setlocale(m.LC_ALL, v)
@@ -184,7 +182,7 @@ PROBES = {
         lambda m, code, colour: m.get_named_colors_mapping().__setitem__(code, colour),
     ),
     "colormap": Probe(
-        "matplotlib", _read_colormaps, lambda m, name, value: m.colormaps._cmaps.update({name: value})
+        "matplotlib", _read_colormaps, lambda m, k, v: m.colormaps._cmaps.update({k: v})
     ),
     "open figures": _single("matplotlib._pylab_helpers", _read_figures, _write_figures, quiet=True),
     "PyTorch gradient mode": _single(

@@ -16,10 +16,12 @@ class _Library:
     get: str
     put: str
     seed: str
+    holder: str | None = None  # the module's attribute that has these methods, if it does not
 
 
 _LIBRARIES = {
     "random": _Library("getstate", "setstate", "seed"),
+    "faker.generator": _Library("getstate", "setstate", "seed", holder="random"),
     "numpy.random": _Library("get_state", "set_state", "seed"),
     "torch": _Library("get_rng_state", "set_rng_state", "manual_seed"),
 }
@@ -27,6 +29,7 @@ _LIBRARIES = {
 
 class _Generator:
     def __init__(self, module: Any, library: _Library) -> None:
+        module = getattr(module, library.holder) if library.holder else module
         self.get = getattr(module, library.get)
         self.put = getattr(module, library.put)
         self.is_seeded = False

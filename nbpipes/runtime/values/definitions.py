@@ -106,11 +106,11 @@ def _fill_class(cls: Any, state: tuple[Callable[..., object], object, dict[str, 
 
 
 def is_plain_class(cls: type) -> bool:
-    harmless = (object, abc.ABC, typing.Generic)
+    harmless = (object, dict, list, abc.ABC, typing.Generic)
     return from_notebook(cls) and all(from_notebook(c) or c in harmless for c in cls.__mro__)
 
 
-def reduce_plain_instance(instance: object) -> Reduction:
+def reduce_plain_instance(instance: Any) -> Reduction:
     """Its attributes exactly as they are, whatever the class says about pickling."""
     state = {}
     for cls in type(instance).__mro__:
@@ -118,11 +118,26 @@ def reduce_plain_instance(instance: object) -> Reduction:
             if name == "__dict__" or isinstance(member, types.MemberDescriptorType):
                 with suppress(AttributeError):
                     state[name] = member.__get__(instance)
-    return _make_instance, (type(instance),), state, None, None, _set_attributes
+    base: Any = next(base for base in (dict, list, object) if base in type(instance).__mro__)
+    items = (
+        dict(dict.items(instance))
+        if base is dict
+        else list.copy(instance)
+        if base is list
+        else None
+    )
+    return _make_instance, (base, type(instance)), (base, items, state), None, None, _fill_instance
 
 
-def _make_instance(cls: type) -> object:
-    return object.__new__(cls)
+def _make_instance(base: Any, cls: type) -> object:
+    return base.__new__(cls)
+
+
+def _fill_instance(instance: object, state: tuple[Any, object, dict[str, Any]]) -> None:
+    base, items, attributes = state
+    if items is not None:
+        base.__init__(instance, items)
+    _set_attributes(instance, attributes)
 
 
 def reduce_exception(error: BaseException) -> Reduction | None:

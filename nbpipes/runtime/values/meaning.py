@@ -4,6 +4,7 @@ import pickle
 import sys
 import types
 from collections.abc import Container, Iterable, Iterator
+from itertools import zip_longest
 from typing import Any, cast
 
 from ..process.modules import is_installed
@@ -79,8 +80,8 @@ class Comparison:
         return [(one[:3], other[:3]), (_listed(one, 3), _listed(other, 3))]
 
     def _without_caches(self, kind: type, old: Any, new: Any) -> Iterator[Pair]:
-        if type(old) is type(new) is tuple and len(old) == len(new):
-            for pair in zip(old, new, strict=True):
+        if type(old) is type(new) is tuple:  # Cython adds attributes at the end, once it has any
+            for pair in zip_longest(old, new):
                 yield from self._without_caches(kind, *pair)
         elif {type(old), type(new)} <= {dict, type(None)}:
             old, new = old or {}, new or {}

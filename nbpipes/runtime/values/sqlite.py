@@ -1,5 +1,6 @@
 """SQLite connections and cursors. A database in memory travels with its connection."""
 
+import os
 import sys
 from contextlib import closing
 from typing import Any
@@ -52,7 +53,7 @@ def reduce_connection(connection: Any) -> Reduction:
         raise Unstorable(
             "it is a connection with attached databases or functions of its own", REOPEN
         )
-    path = databases[0][2]
+    path = databases[0][2] if os.path.isabs(databases[0][2]) else ""  # a loaded one is named "x"
     has_content = not path and query(connection, "pragma page_count")[0][0]
     settings = {name: getattr(connection, name) for name in _SETTINGS}
     pragmas = {name: query(connection, f"pragma {name}")[0][0] for name in _PRAGMAS}
