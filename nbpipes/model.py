@@ -183,6 +183,7 @@ class OperatorSpec:
     deprecated: bool = False
     distribution: str | None = None  # what a worker installs to get it
     missing_bases: tuple[str, ...] = ()  # bases that no catalog holds: more arguments may exist
+    early_fields: tuple[str, ...] = ()  # template fields that `__init__` already works with
 
     @property
     def name(self) -> str:

@@ -166,7 +166,9 @@ def _schedule(settings: Settings, needs: Needs) -> object:
         return timetable
     asset = needs.imported(SDK, "Asset")
     groups = [_joined("|", [Call(asset, uri) for uri in group]) for group in settings.on_assets]
-    condition = _joined("&", groups)
+    # Airflow 2's API fails on a DAG whose condition is one bare asset.
+    is_plain = all(len(group) == 1 for group in settings.on_assets)
+    condition = groups if is_plain else _joined("&", groups)
     if timetable is None:
         return condition
     return Call(needs.runtime("airflow.compat", "assets_or_time"), condition, timetable)

@@ -7,6 +7,7 @@ from typing import Any
 from ..errors import did_you_mean
 from ..runtime.decorator import SENSOR_OPTIONS
 from ..runtime.providers import OWN_OPTIONS
+from .airflow_arguments import ARGUMENTS
 from .functions import provider_of
 from .options import TASK, Option
 from .values import write_duration
@@ -15,14 +16,8 @@ from .words import BadValue
 _OPTIONS = {option.field: option for option in TASK.options if option.field not in ("when", "map")}
 _OPTIONS |= {"task_id": TASK.option("name"), "execution_timeout": TASK.option("timeout")}
 _OPTIONS |= {"outlet": TASK.option("outlets")}
-_AIRFLOW_ARGUMENTS = (
-    *("depends_on_past", "email", "email_on_failure", "email_on_retry", "executor"),
-    *("executor_config", "max_active_tis_per_dag", "max_active_tis_per_dagrun", "max_retry_delay"),
-    *("owner", "pool_slots", "priority_weight", "retry_exponential_backoff", "task_display_name"),
-    *("wait_for_downstream", "weight_rule", "doc_md"),
-)
 # Airflow's own ways to hand values over, which have no part here.
-_WITHOUT_EFFECT = ("multiple_outputs", "system_site_packages", "serializer", "expect_airflow")
+_WITHOUT_EFFECT = ("system_site_packages", "serializer", "expect_airflow")
 
 
 def read_keyword(kind: str, name: str, value: object) -> Mapping[str, Any]:
@@ -33,9 +28,9 @@ def read_keyword(kind: str, name: str, value: object) -> Mapping[str, Any]:
         return {"arguments": tuple(value.items())}
     if name in _OPTIONS and name != "arguments":
         return {_OPTIONS[name].field: _read(_OPTIONS[name], value)}
-    if name in _AIRFLOW_ARGUMENTS:
+    if name in ARGUMENTS:
         return {"arguments": ((name, value),)}
-    known = (*_OPTIONS, *_AIRFLOW_ARGUMENTS, *(SENSOR_OPTIONS if kind == "sensor" else ()))
+    known = (*_OPTIONS, *ARGUMENTS, *(SENSOR_OPTIONS if kind == "sensor" else ()))
     raise BadValue(
         "A task has no such option.",
         did_you_mean(name, known) or "Give other arguments of Airflow's as arguments={...}.",

@@ -75,6 +75,8 @@ def cell_environment(backend: str) -> dict[str, str]:
         environment["AIRFLOW__WORKERS__SECRETS_BACKEND_KWARGS"] = "{}"
         # A worker's database URL is a placeholder on which a full import would crash.
         environment["_AIRFLOW__AS_LIBRARY"] = "1"
+        # Under the scheduler's "server", a missing Variable would be sought in that database.
+        environment["_AIRFLOW_PROCESS_CONTEXT"] = "client"
     return environment
 
 
