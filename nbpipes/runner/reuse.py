@@ -2,13 +2,14 @@
 
 import filecmp
 import os
+import re
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from ..analysis.files import is_relative, may_overlap
+from ..analysis.files import is_relative
 from ..export.manifest import copied_path
 from ..model import Plan, PlannedTask
 from ..runtime import bridge
@@ -143,7 +144,7 @@ class Reuse:
                 if not 0 < _changed_at(path) < before.started:
                     yield path
         for path, _ in sorted(before.named_files.items() ^ now.named_files.items()):
-            is_read = any(may_overlap(each.removeprefix("~"), path) for each in task.reads_paths)
+            is_read = any(_covers("*" + p.lstrip("~."), path) for p in task.reads_paths)
             if is_read or written.get(path) != signature(path):
                 yield path
 
@@ -212,7 +213,7 @@ class Reuse:
                 names & record.files_read.keys() or folders & {*record.folders_listed}
                 for record in self._records[task.id]
             )
-            or any(is_relative(p) and may_overlap(p, name) for p in self._now.patterns(task))
+            or any(is_relative(p) and _covers(p, name) for p in self._now.patterns(task))
         )
 
     def _clear(self, tasks: list[str]) -> None:
@@ -233,7 +234,7 @@ class Reuse:
         marks, reasons = marks_in(self._work), {}
         sources = {self._place_of(name): path for name, path in self._plan.files.items()}
         wanted: dict[str, tuple[str | None, str]] = {}
-        for task, facts in sorted(self._facts.items(), key=lambda item: -item[1].started):
+        for task in sorted(self._facts, key=lambda each: -self._facts[each].started):
             if task not in kept:
                 wanted |= {n: (mark, task) for n, mark in self._own_changes(task, marks).items()}
         for name, (mark, task) in sorted(wanted.items(), reverse=True):
@@ -261,6 +262,12 @@ class Reuse:
         records = (record for step in beside for record in self._records.get(step.id, ()))
         theirs = {name for record in records for name in record.files_written}
         return {name: mark for name, mark in touched.items() if name not in theirs}
+
+
+def _covers(pattern: str, path: str) -> bool:
+    """Whether the pattern may name the file, or a folder above it."""
+    start = ".*".join(map(re.escape, pattern.split("*")))
+    return pattern == "." or bool(re.match(f"{start}(/|$)", path, re.S))
 
 
 def _changed_at(path: str) -> int:

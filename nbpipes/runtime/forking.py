@@ -14,7 +14,7 @@ from typing import NoReturn
 from . import session, worker  # noqa: F401  (session is imported once here, not in every task)
 from .engine import make_shell
 from .process.imports import imports
-from .process.modules import library_folders
+from .process.outside import library_folders
 
 
 def serve(modules: list[str]) -> NoReturn:
