@@ -1,6 +1,6 @@
 """Runs as text: one in detail, or several as a grid."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from ..runner.report import RunReport, State, TaskReport
 from ..wording import duration
@@ -16,11 +16,6 @@ MARKS: dict[State, str] = {
     "queued": "queued",
     "scheduled": "waiting",
 }
-
-
-def instances(report: RunReport) -> Iterator[TaskReport]:
-    """Each task, or for a mapped one each of its instances."""
-    return (instance for task in report.tasks for instance in task.items or (task,))
 
 
 def run_text(report: RunReport) -> str:

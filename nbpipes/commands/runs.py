@@ -26,7 +26,8 @@ class Grid(Result):
         return grid_text(self.runs) if self.runs else f"{self.history.dag_id} has no runs yet."
 
     def view(self) -> RunsView:
-        return RunsView(self.runs, self.history.rerun_failed, self.history.read_log)
+        history = self.history
+        return RunsView(self.runs, history.rerun_failed, history.read_log, history.find_notebook)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Loads what a task started from in a past run into a live shell."""
 
 import builtins
+import pickle
 import tempfile
 from pathlib import Path
 from types import SimpleNamespace
@@ -9,13 +10,27 @@ from typing import Any
 from ..export.manifest import setup_key
 from ..export.notebooks import with_parameters
 from ..model import Plan, PlannedTask
-from ..runtime.inputs import Inputs
+from ..runtime.inputs import Inputs, Unavailable
 from ..runtime.job import Job
 from ..runtime.lineage import Lineage
 from ..runtime.manifest import Manifest
 from ..runtime.store import RunStore
 from ..runtime.surroundings import surroundings_of
-from .stage import stage_export
+from .history import local_store, runs_of_notebook, stored_defaults
+from .local import stored_inputs
+from .stage import sample_of, stage_export
+
+
+def local_job(plan: Plan, run_id: str) -> Job:
+    """The part of a job that the tasks of a local run shared."""
+    facts = next(facts for run, facts in runs_of_notebook(plan) if run.run_id == run_id)
+    params, context = stored_inputs(facts)
+    given = stored_defaults(facts) | params  # the notebook's defaults may have changed since
+    params = {
+        each.name: given[each.name] for each in plan.pipeline.parameters if each.name in given
+    }
+    samples = {t.id: pickle.dumps(sample_of(t)) for t in plan.tasks if t.task.options.sample}
+    return Job("", "", context, params, samples, store=local_store(plan).locate(""))
 
 
 def inputs_of(plan: Plan, task: PlannedTask, job: Job, shell: Any) -> dict[str, object]:
@@ -39,7 +54,7 @@ def inputs_of(plan: Plan, task: PlannedTask, job: Job, shell: Any) -> dict[str, 
         for replay in task.replays:
             inputs.run_setup_cell(setup_key(replay))
         inputs.bind_for_task()
-        values = inputs.variables()
+        values = {n: v for n, v in inputs.variables().items() if not isinstance(v, Unavailable)}
     finally:
         del vars(builtins)["_nbpipes"]
         for name in inputs.variables():

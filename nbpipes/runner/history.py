@@ -1,6 +1,8 @@
 """Local runs as the store remembers them."""
 
+import base64
 import os
+import pickle
 from dataclasses import asdict, replace
 from datetime import datetime
 from typing import Any
@@ -32,6 +34,16 @@ def local_runs(plan: Plan) -> list[RunReport]:
 def save_report(run: RunStore, report: RunReport) -> None:
     started = report.started and report.started.isoformat()
     run.describe(report=asdict(report) | {"started": started}, pid=os.getpid())
+
+
+def defaults_text(plan: Plan) -> str:
+    """The parameters' defaults, for a run's description."""
+    defaults = {parameter.name: parameter.default for parameter in plan.pipeline.parameters}
+    return base64.b64encode(pickle.dumps(defaults)).decode()
+
+
+def stored_defaults(facts: dict[str, Any]) -> dict[str, object]:
+    return dict(pickle.loads(base64.b64decode(facts["defaults"])))
 
 
 def read_report(facts: dict[str, Any]) -> RunReport:

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+# What these cells print, such as a module's greeting on import, a task above has already shown.
+_RESTORING = re.compile(r"nbpipes-(state|inputs|setup-\d+)")
 _SENSITIVE = re.compile(r"passw|passphrase|secret|token|api_?key|private_key|authorization", re.I)
 
 
@@ -93,7 +95,8 @@ class ExecutedNotebook:
     def add(self, kind: str, content: dict[str, Any]) -> None:
         """Takes the output messages of the Jupyter protocol."""
         origin = self._cell["metadata"].get("nbpipes", {}) if self._cell else {}
-        if kind != "error" and origin.get("role") in ("again", "setting"):
+        is_restoring = self._cell and not origin and _RESTORING.fullmatch(self._cell["id"])
+        if kind != "error" and (is_restoring or origin.get("role") in ("again", "setting")):
             return
         self._log(_as_text(kind, content))
         outputs = self._cell["outputs"] if self._cell else []

@@ -10,6 +10,8 @@ DAG/RUN/records/TASK                 what each task left
 DAG/RUN/values/TASK/NONCE            its values
 DAG/RUN/undo/TASK/                   working files as they were before it changed them
 DAG/RUN/surprises/TASK               it changed something, so unordered tasks must look
+DAG/RUN/facts/TASK                   in a local run, what it started from, for reuse
+DAG/RUN/logs/TASK.log                in a local run, its log
 DAG/kept~/RUN                        the ids of successful runs that are not yet pruned
 """
 
@@ -200,7 +202,7 @@ class RunStore:
 
     def _prune(self) -> None:
         self.describe(pruned=True)
-        for area in ("records", "values", "surprises", "undo"):
+        for area in ("records", "values", "surprises", "facts", "undo"):
             self.storage.remove(self.path(area))
         self.storage.remove(f"{self._kept}/{safe_name(self.run_id)}")
 

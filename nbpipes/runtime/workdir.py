@@ -49,32 +49,26 @@ def _lay_out(root: Path, manifest: Manifest) -> Path:
     return (root / manifest.notebook_folder).resolve()
 
 
-def fill_shared_folder(
-    run: RunStore, export: str, manifest: Manifest, apply: bool = True
-) -> tuple[Path, list[str]]:
-    """Bring the run's copies up to date with the export. Gives the folder, and what changed."""
+def fill_shared_folder(run: RunStore, export: str, manifest: Manifest) -> tuple[Path]:
+    return (fill_working_folder(run, export, manifest),)
+
+
+def fill_working_folder(run: RunStore, export: str, manifest: Manifest) -> Path:
+    """Bring the run's copies up to date with the export. Gives the folder that cells run in."""
     root, source = run.local("work"), Path(export, COPIED_FILES)
     with _locked(run.local("copied.json")) as ledger:
         ledger.seek(0)
         copied: dict[str, str] = json.loads(ledger.read() or "{}")
         now = {name: signature(str(source / name)) for name in _files_under(source)}
-        changed = [name for name, mark in now.items() if copied.get(name) != mark]
-        changed = [
-            name
-            for name in changed
-            if not (root / name).is_file() or not filecmp.cmp(source / name, root / name, False)
-        ]
-        gone = copied.keys() - now.keys()
-        if not apply:
-            return root, [*changed, *gone]
-        for name in changed:
-            _copy(source / name, root / name)
-        for name in gone:
+        for name in (name for name, mark in now.items() if copied.get(name) != mark):
+            if not (root / name).is_file() or not filecmp.cmp(source / name, root / name, False):
+                _copy(source / name, root / name)
+        for name in copied.keys() - now.keys():
             (root / name).unlink(missing_ok=True)
         if now != copied:
             ledger.truncate(0)
             json.dump(now, ledger)
-    return _lay_out(root, manifest), [*changed, *gone]
+    return _lay_out(root, manifest)
 
 
 class Workdir:
@@ -109,7 +103,7 @@ class SharedWorkdir(Workdir):
         with _locked(run.local("restart.lock")):
             _take_back_later_work(run, manifest, lineage)
         self._undo.restart(lineage.file_writers())
-        super().__init__(run.local("work"), fill_shared_folder(run, export, manifest)[0])
+        super().__init__(run.local("work"), fill_working_folder(run, export, manifest))
         self._source = _own_source(Path(export, lineage.step.notebook or ""))
         if lineage.listing is None:  # a file that all items name is one that they only read
             self._keep_named(self.path, _QUOTED_NAME.findall(self._source))

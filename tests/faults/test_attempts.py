@@ -88,7 +88,8 @@ def test_a_list_that_shrinks_leaves_no_files_of_the_old_items(tmp_path, either_s
 def test_runs_at_the_same_time_keep_to_their_own_values_and_files(tmp_path, store):
     tasks = [
         "%%pipeline_params\nseed = 0",
-        "%%pipeline_task each --map n=range(3)\nopen(f'{n}.txt', 'w').write(str(seed))\nown = n + seed",
+        "%%pipeline_task each --map n=range(3)\n"
+        "open(f'{n}.txt', 'w').write(str(seed))\nown = n + seed",
         "print(own, [open(f'{n}.txt').read() for n in range(3)])",
     ]
     plan, seeds = plan_of(tmp_path, tasks), [10, 20, 30, 40]

@@ -66,8 +66,8 @@ def test_files_travel_through_a_remote_store_as_they_were(tmp_path):
     (tmp_path / "given.txt").write_text("given")
     tasks = [
         "import os, subprocess\nos.makedirs('deep/empty')\nopen('deep/none [1]*', 'w').close()\n"
-        "print('#!/bin/sh\\necho ran', file=open('tool', 'w'), flush=True)\nos.chmod('tool', 0o755)\n"
-        "os.remove('given.txt')",
+        "print('#!/bin/sh\\necho ran', file=open('tool', 'w'), flush=True)\n"
+        "os.chmod('tool', 0o755)\nos.remove('given.txt')",
         "%%pipeline_task use --after t1\nprint(sorted(os.listdir()), sorted(os.listdir('deep')))\n"
         "subprocess.run(['./' + 'tool']);",
     ]

@@ -1,1 +1,1 @@
-from support.faces import cli  # noqa: F401
+from support.faces import cli, kernel  # noqa: F401

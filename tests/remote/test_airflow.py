@@ -15,7 +15,7 @@ from nbpipes.remote.rest import AirflowError
 
 CELLS = [
     "from datetime import date",
-    "%%pipeline_params\nday = date(2027, 1, 1)\ncode = 'x'",
+    "%%pipeline_params\nday = date(2027, 1, 1)\ncode = 'x'\nlimit = 5",
     "%%pipeline_task read --map n=[0]\nrows = n",
 ]
 BROKEN = "%%pipeline_task show\nprint(1 / rows[0])"
@@ -93,7 +93,7 @@ def proxy(airflow):
         server.shutdown()
 
 
-def test_deploy_trigger_read_mend_and_rerun(airflow, cli, notebook):
+def test_deploy_trigger_read_debug_mend_and_rerun(airflow, cli, notebook, kernel):
     write_notebook(notebook, [*CELLS, BROKEN])
     answer = cli(
         "deploy", notebook, "--trigger", "-p", "day=2027-02-03", "-p", "code=007", "--json"
@@ -101,7 +101,7 @@ def test_deploy_trigger_read_mend_and_rerun(airflow, cli, notebook):
     run = answer.json["run"]
     assert (answer.status, answer.json["parsed"], run["state"]) == (1, True, "failed")
     assert "ZeroDivisionError" in answer.json["message"]
-    read, show = (task for task in run["tasks"] if task["id"] in ("read", "show"))
+    read, show = run["tasks"]
     assert [(item["id"], item["state"]) for item in read["items"]] == [("read[0]", "success")]
     assert show["notebook"].startswith(str(airflow.store))
 
@@ -111,12 +111,17 @@ def test_deploy_trigger_read_mend_and_rerun(airflow, cli, notebook):
     assert read["items"][0]["notebook"] in cli(*runs, "--log", "read[0]").out
     assert "has no run" in cli(*runs, "--run", "a/b?c").err
 
+    write_notebook(notebook, [cell.replace("limit = 5", "limit = 6") for cell in [*CELLS, BROKEN]])
+    assert kernel.run(f"%pipeline_debug {notebook} show --airflow dev").error == ""
+    assert kernel.run("print(rows, repr(code), day, limit)").printed == "[0] '007' 2027-02-03 5\n"
+
     write_notebook(notebook, [*CELLS, MENDED])
     version = cli("deploy", notebook, "--json").json["version"]
     assert version != answer.json["version"]
     assert version in airflow.api("GET", "dags", notebook.stem, "details")["doc_md"]
     rerun = cli(*runs, "--rerun-failed", "--json").json
     assert (rerun["run_id"], rerun["state"]) == (run["run_id"], "success")
+    assert rerun["tasks"][0] == read  # it did not run again
     assert "got [datetime.date(2027, 2, 3), '007', [0]]" in cli(*runs, "--log", "show").out
 
 

@@ -24,12 +24,14 @@ def ending_tasks(names):
 
 def hanging(pid_file):
     """Starts processes that are hard to find, then holds the interpreter's lock for good."""
-    return f"""import os, pathlib, subprocess
+    return f"""import ctypes, os, pathlib, subprocess
 plain = subprocess.Popen(["sleep", "900"])
 hidden = subprocess.Popen(["/bin/sleep", "900"], env={{}}, start_new_session=True)
-orphan = subprocess.check_output("sleep 900 >/dev/null & echo $!", shell=True, start_new_session=True)
-pathlib.Path({str(pid_file)!r}).write_text(f"{{os.getpid()}} {{plain.pid}} {{hidden.pid}} {{int(orphan)}}")
-sum(range(10**14))"""
+detach = "sleep 900 >/dev/null & echo $!"
+orphan = int(subprocess.check_output(detach, shell=True, start_new_session=True))
+pids = f"{{os.getpid()}} {{plain.pid}} {{hidden.pid}} {{orphan}}"
+pathlib.Path({str(pid_file)!r}).write_text(pids)
+ctypes.PyDLL(None).sleep(900)"""
 
 
 def eventually(look, seconds=120):

@@ -44,11 +44,14 @@ def run_cells(
 
 def run_job(context: Context, **fields: Any) -> Outcome:
     """Run the context's task, with `fields` set on its Job. Raises unless it succeeds."""
-    outcome = launch(context, task_job(context, **fields))
+    job, settings = task_job(context, **fields), settings_of(export_folder(context["dag"]))
+    outcome = launch(context, job)
     # Values stay in the store. XCom says where to look, and vouches for a remote record.
     names = ("notebook", "workdir", "digest", "state", "stopped")
     left = {name: getattr(outcome, name) for name in names}
     left["message"] = outcome.message[-2000:].replace("\0", "").encode(errors="replace").decode()
+    if job.map_index is None:  # for `debug`
+        left["params"] = {name: context["params"][name] for name in settings.parameters}
     context["ti"].xcom_push(key=XCOM_KEY, value=left)
     where = f"Executed notebook: {outcome.notebook}" if outcome.notebook else ""
     if outcome.state == "failed":
