@@ -2,8 +2,8 @@
 
 from itertools import accumulate
 
-from .dynamic import bind_anything
-from .functions import bound, call_hook, member
+from .dynamic import bind_anything, look_at_globals
+from .functions import bound, call_hook, class_member, member
 from .library import attribute_rule, function_rule, method_rule
 from .paths import parent_of
 from .repeats import repeat_statement
@@ -24,12 +24,16 @@ from .things import (
     union,
     watch,
 )
-from .walk import Walk
+from .walk import REDIRECTED_OUTPUT, Walk
+
+_ITEMS = "<items>"  # the field for what was put into a library's object by subscript
 
 
 def get_attribute(walk: Walk, owner: Thing, name: str) -> Value:
     if owner.kind == "library":
         dotted = f"{owner.text}.{name}"
+        if owner.text == "__main__":
+            return _get_global(walk, name)
         if dotted in walk.imported:
             walk.step.submodules[dotted] = None
         if dotted.startswith("IPython.shell.user_"):
@@ -60,6 +64,10 @@ def get_attribute(walk: Walk, owner: Thing, name: str) -> Value:
         return record("tuple", enumerate(list(parents)[1:]))
     if owner.kind in IMMUTABLE or attribute_rule(name).returns:
         return SCALAR
+    if owner.kind == "frame" and name == "style":
+        styler = Thing("figure")  # like a figure, it is built up by its methods
+        watch(styler, [owner])
+        return (styler,)
     if owner.kind not in CONTAINERS and name in owner.fields:
         return owner.fields[name]
     is_changer = owner.kind == "estimator" and method_rule(owner.kind, name).receiver == "changes"
@@ -68,6 +76,13 @@ def get_attribute(walk: Walk, owner: Thing, name: str) -> Value:
         hold(method, (owner,))
         return (method,)
     return (owner,)
+
+
+def _get_global(walk: Walk, name: str) -> Value:
+    if not name.isidentifier() or name == "__dict__":
+        return look_at_globals(walk)
+    with walk.within(walk.notebook), walk.inside("guard"):
+        return walk.read(name)
 
 
 def _self(proxy: Thing) -> Arguments:
@@ -91,14 +106,21 @@ def set_attribute(walk: Walk, owner: Thing, name: str | None, value: Value) -> N
         for setter in setters:
             if setter.code and "setter" in setter.code.decorators:
                 walk.call((setter,), Arguments([(owner,), value]))
+        for descriptor in class_member(owner.classes, name or GAP):
+            call_hook(walk, descriptor, "__set__", Arguments([(owner,), value]))
+        call_hook(walk, owner, "__setattr__", Arguments([SCALAR, value]))
         hold(owner, value, name)
 
 
 def _set_in_library(walk: Walk, owner: Thing, name: str | None, value: Value) -> None:
     dotted = f"{owner.text}.{name}" if name else owner.text or ""
     rule = function_rule(dotted)
-    if owner.text in ("builtins", "__main__", "sys.modules"):
+    if owner.text == "__main__":
+        bind_anything(walk)
+    if owner.text in ("builtins", "sys.modules"):
         walk.may_bind_unseen = True
+    if dotted in ("sys.stdout", "sys.stderr"):
+        walk.use_in_turn(REDIRECTED_OUTPUT, start=True)
     if dotted == "sys.path":
         walk.call((walk.library("sys.path.extend"),), Arguments([value]))
     if rule.repeat:
@@ -113,24 +135,27 @@ def _set_in_library(walk: Walk, owner: Thing, name: str | None, value: Value) ->
 
 def get_item(walk: Walk, owner: Thing, key: Value, is_slice: bool) -> Value:
     if owner.kind in CONTAINERS:
+        walk.change([owner] * (owner.text == "defaultdict"), surely=False)
         if is_slice:
             made = Thing(owner.kind)
             hold(made, tuple(owner.items))
             return (made,)
         known = [owner.fields.get(text) for text in spellings(key)]
         return union(*filter(None, known)) if all(known) else contents((owner,))
-    if owner.kind in DATA and _selects_a_copy(key):
+    by_frame = all(thing.kind in DATA and thing.text != "element" for thing in key)
+    if owner.kind in DATA and (_selects_a_copy(key) or (owner.kind == "frame" and by_frame)):
         return (Thing(owner.kind),)
     if owner.kind == "library":
+        if owner.text == "sys.modules":
+            return walk.import_module(only_text(key) or "__main__")
         return SCALAR if owner.text == "os.environ" else (owner,)
-    if owner.kind == "unknown" and owner.text == "defaultdict":
-        walk.change((owner,), surely=False)
     if owner.kind == "unknown" and all(thing.kind in DATA for thing in key):
         return (Thing("array"),)
-    hooked = call_hook(walk, owner, "__getitem__", Arguments([key]))
+    hooks = ("__getitem__", "__missing__")
+    hooked = union(*(call_hook(walk, owner, hook, Arguments([key])) for hook in hooks))
     if owner.kind == "frame" and not all(thing.kind == "literal" for thing in key):
         return (owner,)
-    return hooked or contents((owner,))
+    return hooked or union(contents((owner,)), owner.fields.get(_ITEMS, ()))
 
 
 def _selects_a_copy(key: Value) -> bool:
@@ -155,6 +180,6 @@ def set_item(walk: Walk, owner: Thing, key: Value, value: Value) -> None:
             owner.fields.clear()
         if owner.kind == "dict":
             hold(owner, value, text)
-            watch(owner, key)
+            hold(owner, tuple(thing for thing in key if thing.kind == "instance"))
         elif owner.kind not in DATA:
-            hold(owner, value)
+            hold(owner, value, None if owner.kind in CONTAINERS else _ITEMS)

@@ -1,9 +1,17 @@
 """Calls of every kind, and the results of a library's."""
 
-from .databases import use_files_in_sql
-from .effects import apply_effects, draw, has_own_seed, mention_paths, written_paths
-from .functions import call_hook, call_unseen, has_library_base, instantiate, member, run_code
-from .library import Rule, function_rule, is_familiar, listed, method_rule, verb_rule
+from .databases import use_sources_in_sql, use_unseen
+from .effects import apply_effects, draw, guess_effect, has_own_seed, mention_paths, written_paths
+from .functions import (
+    bound,
+    call_hook,
+    call_unseen,
+    has_library_base,
+    instantiate,
+    member,
+    run_code,
+)
+from .library import Rule, function_rule, is_described, is_familiar, listed, method_rule
 from .results import keep, result_of
 from .specials import SPECIALS
 from .text import spellings, words
@@ -21,6 +29,7 @@ from .things import (
     contents,
     hold,
     only_text,
+    reachable,
     union,
     unpacked,
     watch,
@@ -81,6 +90,10 @@ def call_method(walk: Walk, receiver: Thing, name: str, arguments: Arguments) ->
         walk.step.computes = True
         if name.startswith("cache_"):
             walk.change((receiver,), surely=False)
+        elif name == "partial":
+            return bound((receiver,), arguments)
+        elif name == "expand_kwargs":
+            return walk.call((receiver,), Arguments(rest=contents(_each(arguments))))
         elif name in ("expand", "map", "delay", "submit", "remote"):
             return container("list", walk.call((receiver,), Arguments(rest=_each(arguments))))
         return (receiver,)
@@ -97,7 +110,7 @@ def _wrap(arguments: Arguments) -> Value:
 
 def _call_function(walk: Walk, dotted: str, arguments: Arguments) -> Value:
     owner, _, method = dotted.rpartition(".")
-    if owner in listed("plain_classes") and method != "fromkeys" and arguments.positional:
+    if owner in listed("plain_classes") and arguments.positional and not is_described(dotted):
         first, *others = arguments.positional  # as in `list.append(rows, row)`
         rest = Arguments(others, arguments.keywords, arguments.rest)
         return union(*(_call_library_method(walk, each, method, rest, each.kind) for each in first))
@@ -119,15 +132,15 @@ def _call_function(walk: Walk, dotted: str, arguments: Arguments) -> Value:
     inherited = any(thing.draws for thing in unpacked(arguments.everything))
     if inherited and kind != "estimator":
         draw(walk, "numpy")
-    if arguments.is_discarded and not (
-        is_familiar(dotted) or rule.changes or verb_rule(method).looks
-    ):
-        walk.change(arguments.pick("0"), surely=False)  # it is called for some effect
+    if arguments.is_discarded:
+        guess_effect(walk, rule, arguments, dotted)
     _mention(walk, rule, arguments, dotted)
     is_constructor = kind == "estimator" or (kind == "unknown" and is_class)
     result = _finish(walk, rule, kind, arguments.pick("0"), arguments, calls=not is_constructor)
     if kind == "estimator":
         result[0].draws = bool(may_draw) or inherited
+        if only_text(arguments.pick("copy|copy_X")) == "False":
+            result[0].text = "in place"
     elif kind == "file":
         result[0].sink = written_paths(rule, arguments)
     return result
@@ -150,7 +163,11 @@ def _call_library_method(
         advance(walk, receiver)
     elif kind in ("estimator", "unknown"):
         run_held_code(walk, receiver, arguments.everything)
+    if kind == "estimator" and receiver.text == "in place":
+        walk.change(arguments.pick("0|X"), surely=False)
     in_place = _is_in_place(arguments)
+    if kind == "frame" and receiver.text == "element":  # it may be a list or a dict
+        in_place |= method_rule("list", name).receiver == "changes"
     if rule.receiver != "reads" or in_place:
         drive(walk, receiver, surely=in_place or rule.receiver == "changes")
         _store(walk, receiver, name, arguments)
@@ -165,9 +182,11 @@ def _call_library_method(
 
 def _mention(walk: Walk, rule: Rule, arguments: Arguments, name: str) -> None:
     if rule.evaluates and not rule.sql and name.endswith(("sql", "query", "execute")):
-        use_files_in_sql(walk, spellings(arguments.pick("0")))
+        use_sources_in_sql(walk, spellings(arguments.pick("0")))
     elif not (rule.plain or rule.reads or rule.writes or rule.opens or rule.appends or rule.sql):
         mention_paths(walk, arguments, name)
+    if not (rule.sql or rule.looks or rule.returns == "same"):
+        use_unseen(walk, arguments)
 
 
 def _is_in_place(arguments: Arguments) -> bool:
@@ -201,7 +220,11 @@ def _finish(
     """What every library call does with its arguments, and its result."""
     names = hidden_names(arguments)
     if rule.evaluates and not any(thing.kind == "frame" for thing in receiver):
-        names = names.union(*map(words, spellings(arguments.pick("0"))))
+        names = names.union(*map(words, spellings(arguments.pick("0|stmt|query"))))
+    if rule.pickles:
+        given = reachable(union(receiver, arguments.everything), CONTAINERS | {"estimator"})
+        walk.picklable.update(getattr(each.code.node, "name", "") for each in given if each.code)
+        names |= walk.picklable if rule.pickles == "load" else set()
     read_words(walk, names)
     _change_arguments(walk, rule, arguments, receiver)
     returned: Value = ()

@@ -12,7 +12,7 @@ from ..model import Problem, Settings
 from .files import Paths, folders_above, is_relative
 from .folder import MOST_FILES, Folder, is_credential
 from .library import listed
-from .steps import FileUse, Step
+from .steps import WRITING, FileUse, Step
 from .text import looks_like_path
 
 LARGEST_SETTINGS_FILE = 100_000  # bytes; a smaller one is searched for the names of other files
@@ -81,7 +81,7 @@ class Copies:
         for step, use in uses:
             is_new = (key := (use.path, use.mode, use.sure)) not in self._seen
             self._seen.add(key)
-            if use.mode in ("write", "append"):
+            if use.mode in WRITING:
                 self._note_write(step, use)
             elif is_new and use.mode != "reread" and not self._is_created(use.path, use):
                 self._note_read(step, use)
@@ -98,7 +98,7 @@ class Copies:
             # Writing `*.csv` says too little to rule out that `sales.csv` is an input.
             if "*" in path and _is_specific(posixpath.splitext(posixpath.basename(path))[0]):
                 self._written_patterns.add(path)
-        elif not self._folder.has_folder(path):
+        elif use.mode == "append":
             self._appended |= {path: use} if use.sure else {}
         elif not use.branches:
             self._made_folders.add(path)  # `mkdir` fails if it is there already

@@ -2,8 +2,8 @@
 
 import re
 
-from .text import looks_like_path, spellings
-from .things import DATA, GAP, Arguments, Value, literal, only_text, union
+from .text import looks_like_path, spellings, words
+from .things import DATA, GAP, Arguments, literal, only_text, union
 from .walk import Walk
 
 _NAME = r"""\s+["`\[]?([\w.\0]+)"""
@@ -26,7 +26,8 @@ def use_database(walk: Walk, arguments: Arguments, statement: str) -> None:
     known = [thing for thing in handles if thing.kind in ("connection", "cursor")]
     location = union(*(literal(thing.text) for thing in known if thing.text))
     texts = spellings(arguments.pick(statement)) if statement != "write" else []
-    use_files_in_sql(walk, texts)
+    if any(maker.text == "duckdb.connect" for thing in known for maker in thing.classes):
+        use_sources_in_sql(walk, texts)
     if not texts and only_text(arguments.pick("if_exists|if_table_exists")) != "append":
         walk.tables.update(name.lower() for name in spellings(arguments.pick("0|name|table_name")))
     # The database is an input if a statement needs a table that the notebook has not started.
@@ -51,12 +52,22 @@ def use_database(walk: Walk, arguments: Arguments, statement: str) -> None:
     walk.change(thing for thing in handles if thing.kind not in DATA)
 
 
-def use_files_in_sql(walk: Walk, texts: list[str]) -> None:
-    """DuckDB and Polars take a quoted path for a table."""
+def use_unseen(walk: Walk, arguments: Arguments) -> None:
+    """Code that we know nothing of may do anything with a connection, now or later."""
+    for thing in arguments.everything:
+        if thing.kind == "connection":
+            thing.sink = literal(thing.text) if thing.text else ()
+            walk.change((thing,), surely=False)
+            if thing.sink:
+                walk.use_file(thing.sink, "reread" if walk.tables else "mention")
+
+
+def use_sources_in_sql(walk: Walk, texts: list[str]) -> None:
+    """DuckDB and Polars take a quoted path, or the name of a variable, for a table."""
+    walk.may_read(word for text in texts for word in words(text))
     for target, path in (found for text in texts for found in _FILE.findall(text)):
         if "." in path and " " not in path and looks_like_path(path):
-            named: Value = literal(path)
-            walk.use_file(named, "write" if target else "read")
+            walk.use_file(literal(path), "write" if target else "read")
 
 
 def _needs_other_tables(walk: Walk, sql: str) -> bool:

@@ -2,15 +2,16 @@
 
 from .databases import use_database
 from .files import normalise
-from .library import Rule, listed, verb_rule
+from .library import Rule, is_familiar, listed, method_rule, verb_rule
 from .repeats import repeat_statement
 from .steps import FileMode
-from .text import looks_like_path, spellings
-from .things import GAP, Arguments, Value, literal, only_text, unpacked
+from .text import from_spellings, looks_like_path, spellings
+from .things import GAP, Arguments, Value, literal, only_text, union, unpacked
 from .walk import Walk
 
-GENERATORS = ("python", "numpy", "torch")
+GENERATORS = ("python", "numpy", "torch", "faker")
 CURRENT_FIGURE = "pyplot's current figure"
+_MODES: dict[str | None, FileMode] = {"w": "write", "a": "append"}
 
 
 def apply_effects(walk: Walk, rule: Rule, arguments: Arguments, name: str) -> None:
@@ -33,6 +34,20 @@ def apply_effects(walk: Walk, rule: Rule, arguments: Arguments, name: str) -> No
         walk.use_in_turn(CURRENT_FIGURE)
     if not (rule.constant or rule.state or rule.seeds or rule.repeat):
         walk.step.computes = True
+
+
+def guess_effect(walk: Walk, rule: Rule, arguments: Arguments, dotted: str) -> None:
+    """A call whose result is thrown away is there for an effect, and its name hints at which."""
+    owner, _, name = dotted.rpartition(".")
+    verb = verb_rule(name)
+    if rule.changes or rule.outside or rule.state or rule.repeat or rule.seeds or rule.figure:
+        return
+    is_in_module = "." in owner and method_rule("list", name).receiver == "changes"
+    if is_in_module and not rule.returns:  # as in `sys.argv.append(...)`
+        walk.set_state(owner)
+    elif not is_familiar(dotted) and not verb.looks:
+        apply_effects(walk, Rule(state=verb.state, repeat=verb.repeat), arguments, dotted)
+        walk.change(arguments.pick("0"), surely=False)
 
 
 def draw(walk: Walk, generators: str) -> None:
@@ -60,13 +75,20 @@ def _use_files(walk: Walk, rule: Rule, arguments: Arguments) -> None:
         "probe": rule.probes,
         "write": rule.writes,
         "append": rule.appends,
+        "make": rule.makes,
     }
     if rule.default and not arguments.pick(rule.reads):
         walk.use_file(literal(rule.default), "read")
     for mode, places in uses.items():
         if places and (paths := paths_in(arguments.pick(places))):
-            appends = mode == "write" and only_text(arguments.pick("mode")) == "a"
-            walk.use_file(paths, "append" if appends else mode)
+            if rule.suffix and mode == "write":
+                stems = (path.removesuffix(rule.suffix) for path in spellings(paths))
+                paths = from_spellings(stem + rule.suffix for stem in stems)
+            asked = _MODES.get(only_text(arguments.pick("mode|filemode")))
+            walk.use_file(paths, asked if asked and mode in _MODES.values() else mode)
+            walk.log_files = union(walk.log_files, paths if rule.logs else ())
+    if rule.logs and walk.log_files:
+        walk.use_file(walk.log_files, "append", is_sure=False)
     if rule.opens and (paths := paths_in(arguments.pick(rule.opens))):
         given = arguments.pick("0|mode" if rule.opens == "self" else "1|mode")
         for mode_text in spellings(given) if given else ["r"]:

@@ -265,7 +265,7 @@ class Expressions(Walk):
         for key, item in zip(node.keys, node.values, strict=True):
             keys = self.evaluate(key) if key else ()
             value = self.evaluate(item)
-            watch(made, keys)
+            hold(made, tuple(thing for thing in keys if thing.kind == "instance"))
             if (text := only_text(keys)) is None:
                 made.fields.clear()
             hold(made, value if key else contents(value), text)

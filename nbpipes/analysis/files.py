@@ -10,13 +10,13 @@ from functools import reduce
 from itertools import chain
 from operator import or_
 
-from .steps import FileUse, Reason, Step
+from .steps import WRITING, FileMode, Reason, Step
 from .things import GAP, ROOT
 
 _URL = re.compile(r"[A-Za-z][\w+.-]*://")
 _MANY_USERS = 20
 _READING = ("read", "reread", "probe", "list")
-_VERBS = {"probe": "looks for", "list": "lists", "mention": "names"}
+_VERBS = {"probe": "looks for", "list": "lists", "mention": "names", "make": "makes"}
 
 
 def normalise(directory: str, path: str) -> str:
@@ -126,6 +126,9 @@ class _Users:
         self._steps[path] |= step.bit
         self._uses.append((path, step.index))
 
+    def exactly(self, path: str) -> int:
+        return self._steps.get(path, 0)
+
     def of(self, path: str) -> int:
         if path in self._asked:  # a folder that every task makes, or "*", is asked for many times
             steps, covered = self._asked[path]
@@ -151,28 +154,43 @@ def _has_suffix(path: str) -> bool:
 
 
 def order_by_files(steps: list[Step]) -> None:
-    readers, writers = _Users(), _Users()
+    readers, writers, makers = _Users(), _Users(), _Users()
     for step in steps:
-        uses = {(use.path, use.mode): use for use in step.files}.values()
-        for use in uses:
-            _order(step, use, readers, writers)
-        for use in uses:
-            (readers if use.mode in _READING else writers).add(use.path, step)
+        uses = dict.fromkeys((use.path, use.mode) for use in step.files)
+        made = {path for path, mode in uses if mode == "make"}
+        for path, mode in uses:
+            _order(step, path, mode, readers, writers)
+            if made.isdisjoint([posixpath.dirname(path), path]):
+                step.follow(
+                    makers.of(path),
+                    Reason("{down} uses {subject}, whose folder {up} makes", _name(path)),
+                )
+            _note_reach(step, path, mode)
+        for path, mode in uses:
+            (readers if mode in _READING else makers if mode == "make" else writers).add(path, step)
 
 
-def _order(step: Step, use: FileUse, readers: _Users, writers: _Users) -> None:
-    name = "a path that only the run knows" if use.path == "*" else use.path
-    verb = _VERBS.get(use.mode, "reads" if use.mode in _READING else "writes")
+def _name(path: str) -> str:
+    return "a path that only the run knows" if path == "*" else path
+
+
+def _order(step: Step, path: str, mode: FileMode, readers: _Users, writers: _Users) -> None:
+    verb = _VERBS.get(mode, "reads" if mode in _READING else "writes")
     text = f"{{down}} {verb} {{subject}}, which {{up}} may"
-    step.follow(writers.of(use.path), Reason(f"{text} write", name))
-    if use.mode not in _READING:
-        step.follow(readers.of(use.path), Reason(f"{text} read first", name))
-    if use.mode in ("write", "append") and use.path == "*":
+    # Making a folder does nothing to the files in it.
+    users = _Users.exactly if mode == "make" else _Users.of
+    step.follow(users(writers, path), Reason(f"{text} write", _name(path)))
+    if mode not in _READING:
+        step.follow(users(readers, path), Reason(f"{text} read first", _name(path)))
+
+
+def _note_reach(step: Step, path: str, mode: FileMode) -> None:
+    if mode in WRITING and path == "*":
         step.affect_outside("writes to a path that only the run knows")
-    elif use.mode in ("write", "append") and not _is_in_working_folder(use.path):
-        step.affect_outside(f"writes {use.path}")
+    elif mode in WRITING and not _is_in_working_folder(path):
+        step.affect_outside(f"writes {path}")
     step.touches_outside = True
-    step.reads_outside |= use.mode != "write" and is_url(use.path)
+    step.reads_outside |= mode != "write" and is_url(path)
 
 
 def _is_in_working_folder(path: str) -> bool:

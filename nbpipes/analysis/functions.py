@@ -71,8 +71,10 @@ def make_class(walk: Walk, node: ast.ClassDef) -> Thing:
         for method in slot.value:
             if method.code and not method.code.owner:
                 method.code.owner = (made,)
-    for hook in class_member(bases, "__init_subclass__"):
-        walk.call((hook,), Arguments([(made,)]))
+    walk.picklable.add(node.name)
+    metaclass_hooks = (class_member(options, name) for name in ("__new__", "__init__"))
+    for hook in union(class_member(bases, "__init_subclass__"), *metaclass_hooks):
+        walk.call((hook,), Arguments([(made,)], rest=SCALAR))
     return made
 
 
@@ -138,7 +140,7 @@ def instantiate(walk: Walk, kind: Thing, arguments: Arguments) -> Value:
     if not class_member((kind,), "__init__"):  # a dataclass, or a library's subclass
         hold(instance, arguments.everything)
         instance.fields = dict(arguments.keywords)
-        instance.fields[_POSITIONAL] = union(*arguments.positional, arguments.rest)
+        instance.fields[POSITIONAL] = union(*arguments.positional, arguments.rest)
     for hook in class_member((kind,), "__new__"):
         walk.call((hook,), arguments.after(Arguments([(kind,)])))
     call_hook(walk, instance, "__init__", arguments)
@@ -146,7 +148,7 @@ def instantiate(walk: Walk, kind: Thing, arguments: Arguments) -> Value:
     return (instance,)
 
 
-_POSITIONAL = "<positional>"
+POSITIONAL = "<positional>"
 
 
 def lineage(classes: Value) -> Iterator[Thing]:
@@ -185,7 +187,7 @@ def member(walk: Walk, owner: Thing, name: str, classes: Value = ()) -> Value:
         else:
             found.append(bound((thing,), Arguments([(owner,)])))
     if is_instance and not own and not any(thing.code for thing in class_member(kinds, name)):
-        found.append(owner.fields.get(_POSITIONAL, ()))
+        found.append(owner.fields.get(POSITIONAL, ()))
     return union(*found)
 
 

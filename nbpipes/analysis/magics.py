@@ -39,6 +39,7 @@ def run_magic(walk: Walk, arguments: Arguments, call: str) -> Value:
         read_words(walk, words(f"{line} {body or ''}"))
         given = [literal(line)] + ([] if body is None else [literal(body)])
         walk.may_read(late for thing in walk.magics[name] for late in thing.late)
+        walk.use_in_turn(f"the magic %{name}", start=True)
         return walk.call(walk.magics[name], Arguments(given))
     rule = magic_rule(name)
     apply_effects(walk, rule, Arguments(), f"%{name}")

@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from .steps import EVERYTHING, Reason, Step
-from .things import Slot, Thing, Value
+from .things import IMMUTABLE, Slot, Thing, Value
 
 BUILTINS = frozenset(dir(builtins)) | {
     *("display", "get_ipython", "exit", "quit", "__builtins__", "__builtin__", "__IPYTHON__"),
@@ -80,6 +80,8 @@ class Namespace:
             binding = self.bindings.setdefault(name, Binding())
             binding.things.update(dict.fromkeys(slot.value))
             binding.steps |= step.bit
+            for thing in slot.value:
+                thing.is_named = thing.kind not in IMMUTABLE
         if EVERYTHING in step.binds:
             self.bind_anything |= step.bit
 

@@ -3,7 +3,6 @@
 import posixpath
 
 from . import magics
-from .effects import paths_in
 from .files import is_relative, normalise
 from .text import concatenate, from_spellings, join_paths, spellings
 from .things import (
@@ -20,7 +19,6 @@ from .things import (
     record,
     union,
 )
-from .uses import hand_over
 from .walk import Walk
 
 
@@ -105,17 +103,6 @@ def _listing(walk: Walk, arguments: Arguments, name: str) -> Value:
     return container("list" if name == "glob" and not folder else "iterator", found)
 
 
-def _numpy_save(walk: Walk, arguments: Arguments, name: str) -> Value:
-    suffix = ".npy" if name.endswith("save") else ".npz"
-    if paths := paths_in(arguments.pick("0|file")):
-        texts = (
-            path if path == GAP else path.removesuffix(suffix) + suffix for path in spellings(paths)
-        )
-        walk.use_file(from_spellings(texts), "write")
-    hand_over(walk, arguments)
-    return SCALAR
-
-
 def _extract(walk: Walk, arguments: Arguments, name: str) -> Value:
     if not arguments.pick("0|path"):
         walk.use_file(literal("./*"), "write")
@@ -128,16 +115,15 @@ def _database(walk: Walk, arguments: Arguments, name: str) -> Value:
     address = address.removeprefix("file:").partition("?")[0]
     scheme, is_url, rest = address.partition(":///")
     if address in (":memory:", "sqlite://") or rest == ":memory:" or not arguments.everything:
-        return (Thing("connection"),)
+        return (Thing("connection", classes=(walk.library(name),)),)
     if is_url and scheme.startswith(("sqlite", "duckdb")):
         address = rest
     elif not name.startswith(("sqlite3", "duckdb", "shelve", "dbm")):
         address = "database://server"
     if name.startswith(("shelve", "dbm")):
         walk.use_file(literal(address), "mention")
-    return (
-        Thing("connection", spellings(_absolute(walk, Arguments([literal(address)]), name))[0]),
-    )
+    [location] = _absolute(walk, Arguments([literal(address)]), name)
+    return (Thing("connection", location.text, classes=(walk.library(name),)),)
 
 
 def _chdir(walk: Walk, arguments: Arguments, name: str) -> Value:
@@ -162,7 +148,6 @@ SPECIALS = {
     "home": _home,
     "join": _join,
     "listing": _listing,
-    "numpy_save": _numpy_save,
     "parent": _parent,
     "path": _path,
     "search_path": _search_path,

@@ -11,7 +11,7 @@ from .groups import untangle_groups
 from .mistakes import callback_problems, map_problems, name_problems
 from .order import Order, order_steps
 from .reader import Reader
-from .steps import members
+from .steps import WRITING, members
 
 
 def plan_pipeline(pipeline: Pipeline) -> Plan:
@@ -87,7 +87,7 @@ def _planned_tasks(reader: Reader, order: Order) -> Iterator[PlannedTask]:
             reads_outside=step.reads_outside,
             writes_outside=step.outside_effect is not None,
             can_stop=step.can_stop,
-            reads_paths=tuple(sorted({u.path for u in uses if u.mode not in ("write", "append")})),
+            reads_paths=tuple(sorted({u.path for u in uses if u.mode not in WRITING})),
         )
         for block in step.settings:
             settings.pop(block.source, None)

@@ -43,21 +43,31 @@ def result_of(
         return _collect(walk, kind, arguments)
     if kind in DATA and arguments.pick("chunksize|iterator"):
         return container("iterator", (Thing(kind),))
-    made = Thing(kind, rule.tag or None)
+    made = Thing(kind, None if kind == "iterator" else rule.tag or None)
     if kind == "iterator":
         made.given = arguments
         sources = tuple(thing for thing in arguments.everything if thing.kind not in CALLABLE)
-        hold(made, union(contents(sources), returned))
+        hold(made, _yielded(rule, union(contents(sources), returned)))
         watch(made, arguments.everything)
     elif kind in DATA:
+        watch(made, subject if rule.tag == "lazy" else ())
         if rule.returns == "frame" and subject == arguments.pick("0"):
             watch(made, (thing for thing in subject if thing.kind == "array"))  # it may share
     elif rule.clones:
         watch(made, arguments.everything)
-        hold(made, tuple(_copy(each, True)[0] for each in unpacked(arguments.everything)))
+        given = unpacked(arguments.everything)
+        hold(made, tuple(each if each.kind == "rng" else _copy(each, True)[0] for each in given))
     else:
         keep(made, union(arguments.everything, returned))
     return (made,)
+
+
+def _yielded(rule: Rule, items: Value) -> Value:
+    if rule.tag == "mask":
+        return (Thing("array", "mask"),)
+    if rule.tag == "nested":
+        return contents(items)
+    return container("tuple", items) if rule.tag == "tuples" else items
 
 
 def _collect(walk: Walk, kind: str, arguments: Arguments) -> Value:

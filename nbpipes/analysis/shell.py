@@ -56,8 +56,8 @@ def _file_words(words: list[str]) -> Iterator[tuple[str, FileMode]]:
             yield posixpath.basename(word.partition("?")[0]) or "index.html", "write"
         elif rule.writes == "all" or (rule.writes == "last" and word is plain[-1]):
             yield word, "write"
-        elif rule.appends:
-            yield word, "append"
+        elif rule.appends or rule.makes:
+            yield word, "append" if rule.appends else "make"
         elif not (rule.plain or words[0] == "cd"):
             yield word, "mention"
 

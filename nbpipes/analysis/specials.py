@@ -183,6 +183,27 @@ def _start(walk: Walk, arguments: Arguments, name: str) -> Value:
     return container("unknown", job)
 
 
+def _defaultdict(walk: Walk, arguments: Arguments, name: str) -> Value:
+    made, factory = Thing("dict", "defaultdict"), arguments.pick("0")
+    hold(made, union(walk.call(factory, Arguments()), contents(arguments.pick("1"))))
+    watch(made, factory)
+    return (made,)
+
+
+def _fromkeys(walk: Walk, arguments: Arguments, name: str) -> Value:
+    iterate(walk, arguments.pick("0"))
+    return container("dict", arguments.pick("1"))
+
+
+def _namedtuple(walk: Walk, arguments: Arguments, name: str) -> Value:
+    walk.picklable.update(spellings(arguments.pick("0")))
+    return (Thing("class"),)
+
+
+def _namespace(walk: Walk, arguments: Arguments, name: str) -> Value:
+    return walk.call((Thing("class"),), arguments)
+
+
 def _define(walk: Walk, arguments: Arguments, name: str) -> Value:
     bind_anything(walk)
     return (Thing("unknown"),)
@@ -220,6 +241,7 @@ SPECIALS: dict[str, Special] = {
     **paths.SPECIALS,
     "backend": magics.choose_backend,
     "cell_magic": magics.run_magic,
+    "defaultdict": _defaultdict,
     "define": _define,
     "edit": _edit,
     "enumerate": _enumerate,
@@ -227,6 +249,7 @@ SPECIALS: dict[str, Special] = {
     "evaluate": _evaluate,
     "execute": _evaluate,
     "format": _format,
+    "fromkeys": _fromkeys,
     "get": _get,
     "getattr": _getattr,
     "globals": _globals,
@@ -236,6 +259,8 @@ SPECIALS: dict[str, Special] = {
     "keys": _keys,
     "line_magic": magics.run_magic,
     "locals": _locals,
+    "namedtuple": _namedtuple,
+    "namespace": _namespace,
     "partial": _partial,
     "program": _program,
     "register_magic": magics.register,

@@ -186,6 +186,8 @@ class Statements(Expressions):
         if handler.type:
             self.evaluate(handler.type)
         if handler.name:
+            if self.scope is self.notebook and self.is_bound(handler.name):
+                self.may_read([handler.name])  # the task must have it, to be seen to delete it
             self.bind(handler.name, (Thing("array"),))
         self.execute(handler.body)
         if handler.name:
@@ -288,7 +290,7 @@ class Statements(Expressions):
         """A library's decorator is taken to leave the function as it is."""
         if decorator.kind == "library":
             rule = function_rule(decorator.text or "")
-            if rule.special:
+            if rule.special or rule.state:
                 self.call((decorator,), Arguments([value]))
             self.step.computes |= not (rule.constant or rule.returns == "wrapper")
             for thing in value:

@@ -13,9 +13,10 @@ from ..model import Block, Cell, EdgeKind, Problem, Task
 EVERYTHING = "*"  # in place of a name: any name at all
 
 # "probe" looks without reading, "list" looks for all that match, "reread" reads only what the
-# notebook has put there, "append" adds to what is there, and "mention" hands the path to code
-# that we know nothing of.
-FileMode = Literal["read", "probe", "list", "reread", "write", "append", "mention"]
+# notebook has put there, "append" adds to what is there, "make" makes a folder, and "mention"
+# hands the path to code that we know nothing of.
+FileMode = Literal["read", "probe", "list", "reread", "write", "append", "make", "mention"]
+WRITING = ("write", "append", "make")
 Branch = tuple[ast.stmt, int]  # an `if` or `try`, and which of its parts
 
 

@@ -37,6 +37,7 @@ class Thing:
     watchers: dict[Thing, None] = field(default_factory=dict)  # what changes when it does
     late: set[str] = field(default_factory=set)  # globals that the code in it reads when run
     changed_by: int = 0  # a set of steps
+    is_named: bool = False  # a variable has held it from one step to another
     draws: bool = False  # fitting it draws from the global random state
     classes: Value = ()  # an instance's classes, or a class's bases
     sink: Value = ()  # the paths that are written to when it changes

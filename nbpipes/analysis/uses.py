@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .functions import call_hook, call_unseen, has_library_base, run_code
+from .functions import POSITIONAL, call_hook, call_unseen, has_library_base, run_code
 from .text import names_in_text
 from .things import (
     CALLABLE,
@@ -42,14 +42,18 @@ def iterate(walk: Walk, value: Value) -> Value:
             for each in inner or (thing,):
                 found.append(call_hook(walk, each, "__next__", Arguments()))
             if not inner:
-                found.append(call_hook(walk, thing, "__getitem__", Arguments([SCALAR])) or (thing,))
+                found.append(
+                    call_hook(walk, thing, "__getitem__", Arguments([SCALAR]))
+                    or (thing, *thing.fields.get(POSITIONAL, ()))
+                )
         else:
             found.append(contents((thing,)))
     return union(*found) or SCALAR
 
 
 def keys_of(mapping: Thing) -> Value:
-    return union(*map(literal, mapping.fields), SCALAR)
+    objects = (thing for thing in mapping.items if thing.kind == "instance")
+    return union(*map(literal, mapping.fields), SCALAR, objects)
 
 
 def advance(walk: Walk, thing: Thing) -> None:
@@ -104,7 +108,9 @@ def _call_back(walk: Walk, callee: Thing, others: Value) -> Value:
 def run_held_code(walk: Walk, holder: Thing, others: Value) -> None:
     """Walk the notebook's code inside a library's object, such as a step of a pipeline."""
     if holder.items:
-        _run_unseen(walk, _held(walk, holder), others)
+        held = _held(walk, holder)
+        walk.change((thing for thing in held if thing.kind == "rng"), surely=False)
+        _run_unseen(walk, held, others)
 
 
 def _run_unseen(walk: Walk, things: list[Thing], others: Value) -> None:

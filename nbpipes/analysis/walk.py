@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import NamedTuple
 
 from ..model import Block, Cell, Problem
@@ -18,10 +19,23 @@ from .library import is_described
 from .namespace import BUILTINS, Namespace
 from .steps import EVERYTHING, SAME_OBJECT, Branch, FileMode, FileUse, Place, Reason, Step
 from .text import spellings
-from .things import GAP, IMMUTABLE, Arguments, Code, Scope, Slot, Thing, Value, union, watch
+from .things import (
+    GAP,
+    IMMUTABLE,
+    MOST_THINGS,
+    Arguments,
+    Code,
+    Scope,
+    Slot,
+    Thing,
+    Value,
+    union,
+    watch,
+)
 
 # How much work one step gets, counted in expressions and in the objects that they reach.
 MOST_EFFORT = 60_000
+REDIRECTED_OUTPUT = "the redirected output"
 
 
 class Unknown(NamedTuple):
@@ -52,7 +66,6 @@ class Walk(ABC):
         self.depth: Counter[str] = Counter()
         self.calling: list[Code] = []
         self.called_back: set[Thing] = set()  # in this call of a library
-        self.begin(self.step)
 
         self.libraries: dict[str, Thing] = {}
         self.imported: dict[str, None] = {}  # submodules that some statement has imported
@@ -64,6 +77,9 @@ class Walk(ABC):
         self.tables: set[str] = set()  # that the notebook has made in its databases
         self.may_bind_unseen = False  # other code has had the namespace, or `builtins`, in hand
         self.shared_state: dict[str, int] = defaultdict(int)  # the steps that used each in turn
+        self.picklable: set[str] = set()  # classes and functions that a pickle may name
+        self.log_files: Value = ()
+        self.begin(self.step)
 
     @abstractmethod
     def evaluate(self, node: ast.expr) -> Value: ...
@@ -114,6 +130,7 @@ class Walk(ABC):
         self._reached: set[str] = set()
         self._effort = 0
         self.is_spent = False
+        self.use_in_turn(REDIRECTED_OUTPUT)
 
     def spend(self, effort: int) -> None:
         """Code that is too involved to follow keeps its place among all other steps."""
@@ -227,6 +244,7 @@ class Walk(ABC):
         self._changed.update(pending)
         for thing in pending:
             step.follow(thing.changed_by, SAME_OBJECT)
+            step.follow(_changed_around(thing), SAME_OBJECT)
             if thing.sink:
                 self.use_file(thing.sink, "append", is_sure=False)
             if thing.kind == "globals":
@@ -309,6 +327,18 @@ class Walk(ABC):
             in_loop = bool(self.depth["loop"])
             self.unknown.append(Unknown(name, self.step, self.place, sure, in_loop))
         return (Thing("unknown"),)
+
+
+def _changed_around(thing: Thing) -> int:
+    """The steps that changed what holds it. The two may be stored, and so changed, as one."""
+    holders = [thing]
+    steps = 0
+    for part in holders:
+        for holder in islice(part.watchers, MOST_THINGS):
+            if part in holder.items and holder not in holders and len(holders) < MOST_THINGS:
+                holders.append(holder)
+                steps |= holder.changed_by if holder.is_named else 0
+    return steps
 
 
 _UNBOUND = Slot((), False)
