@@ -45,7 +45,8 @@ class Modules:
         self._seen.update(new)
         for name in filter(_is_local, new):
             self.local.append(name)
-            self.sources[path] = signature(path := os.path.realpath(_file_of(name)))
+            path = os.path.realpath(_file_of(name))
+            self.sources[path] = signature(path)
         self._watched += new
         self._remember(new)
 

@@ -1,5 +1,6 @@
 """PostgreSQL and SQLAlchemy connections: opened again where that loses nothing."""
 
+import os
 from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
@@ -47,7 +48,14 @@ def reduce_postgres(connection: Any) -> Reduction:
     sqlite.refuse_if(unsaved_state(connection))
     driver, info = type(connection).__module__.partition(".")[0], connection.info
     given = info.get_parameters() if driver == "psycopg" else info.dsn_parameters
-    address = {**given, "password": info.password or None}
+    # A password from the environment or a password file stays there.
+    is_given = (
+        "password" in connection.dsn
+        if driver == "psycopg2"
+        else any(option.keyword == b"password" and option.val for option in connection.pgconn.info)
+    )
+    is_given = is_given and info.password != os.environ.get("PGPASSWORD")
+    address = {**given, "password": info.password if is_given else None}
     settings = {n: getattr(connection, n) for n in _POSTGRES_SETTINGS if hasattr(connection, n)}
     session = _ask_postgres(
         connection,

@@ -68,8 +68,8 @@ def _open_file(name: str, path: str, position: int, options: dict[str, Any]) -> 
 
 
 def _closed_file(name: str, mode: str) -> Any:
-    with open(os.devnull, mode) as file:
-        getattr(file, "buffer", file).raw.name = name
+    file = _open_file(name, os.devnull, 0, {"mode": mode})
+    file.close()
     return file
 
 

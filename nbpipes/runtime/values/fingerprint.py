@@ -1,12 +1,12 @@
 """Tells whether a task touched a value, by a digest of its structure."""
 
 import hashlib
-import os
 import pickle
 from collections.abc import Callable, Container
 from dataclasses import replace
 from typing import Any
 
+from . import cursors
 from .kinds import Reducer, Reduction
 from .pickler import BundlePickler, Surroundings
 
@@ -30,17 +30,12 @@ class _StructurePickler(BundlePickler):
     def reducers(self) -> dict[str, Reducer]:
         return super().reducers() | {
             "pandas.ArrowExtensionArray": self._by_arrow_identity,
-            "sqlite3.Cursor": cursor_position,
+            **dict.fromkeys(cursors.CURSORS, cursors.position),
         }
 
     def _by_arrow_identity(self, array: Any) -> Reduction:
         self.kept.append(array._pa_array)  # immutable, and kept so that its id stays its own
         return int, (id(array._pa_array),)
-
-
-def cursor_position(cursor: Any) -> Reduction:
-    # Its rows cannot be looked at without using them up, so any cursor in use counts as changed.
-    return tuple, ((cursor.connection, cursor.description and os.urandom(8)),)
 
 
 def structure_of(

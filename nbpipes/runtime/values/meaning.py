@@ -8,9 +8,10 @@ from itertools import zip_longest
 from typing import Any, cast
 
 from ..process.modules import is_installed
+from . import cursors
 from .arrays import added_attributes
 from .builtin import SETS
-from .fingerprint import Discard, cursor_position
+from .fingerprint import Discard
 from .kinds import ATOMS, Reducer, Reduction, has_identity
 from .pickler import BundlePickler, Surroundings
 
@@ -141,7 +142,7 @@ class _Reducer(BundlePickler):
             "scipy._cs_matrix": _by_sorted_entries,
             "sklearn.BinaryTree64": _without_query_counts,
             "sklearn.BinaryTree32": _without_query_counts,
-            "sqlite3.Cursor": cursor_position,
+            **dict.fromkeys(cursors.CURSORS, cursors.position),
         }
 
 

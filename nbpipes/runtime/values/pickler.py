@@ -14,6 +14,7 @@ import cloudpickle
 
 from ..process.imports import Imports
 from . import arrays, builtin, clients, databases, definitions, files, handles, libraries, sqlite
+from .cursors import CURSORS, Cursors
 from .kinds import ATOMS, Reducer, Reduction, class_path, from_notebook, has_identity
 
 RUNTIME = __name__.rpartition(".values.")[0]
@@ -74,7 +75,7 @@ class Surroundings:
     fill_in: Callable[[str], str]
     owners: dict[int, tuple[str, int]] = field(default_factory=dict)  # by `id`
     blocks: arrays.SharedBlocks = field(default_factory=arrays.SharedBlocks)
-    cursors: sqlite.Cursors = field(default_factory=sqlite.Cursors)
+    cursors: Cursors = field(default_factory=Cursors)
 
 
 class BundlePickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -162,7 +163,7 @@ class BundlePickler(cloudpickle.Pickler):  # type: ignore[misc]
             "numpy.ndarray": partial(arrays.reduce_array, whole_text=self.whole_text),
             "pandas.Index": self.around.blocks.reduce_index,
             "pandas.NDFrame": self.around.blocks.reduce_frame,
-            "sqlite3.Cursor": self.around.cursors.reduce,
+            **dict.fromkeys(CURSORS, self.around.cursors.reduce),
         }
 
 

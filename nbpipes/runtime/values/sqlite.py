@@ -93,31 +93,6 @@ def _open(
     return connection
 
 
-class Cursors:
-    """Reading a cursor's remaining rows uses them up, so they are remembered here."""
-
-    def __init__(self) -> None:
-        self._rows: dict[int, tuple[object, list[Any]]] = {}
-
-    def reduce(self, cursor: Any) -> Reduction:
-        try:
-            rows = self._rows.setdefault(id(cursor), (cursor, []))[1]
-            rows += sys.modules["sqlite3"].Cursor.fetchall(cursor)
-        except sys.modules["sqlite3"].ProgrammingError:
-            return closed, (Call(_open, ":memory:", None, {}, {}),)
-        results = {name: getattr(cursor, name) for name in ("description", "lastrowid", "rowcount")}
-        left = [*getattr(cursor, "rows_left", ()), *rows]
-        return _open_cursor, (cursor.connection, cursor.row_factory, results, left)
-
-
-def _open_cursor(connection: Any, row_factory: Any, results: dict[str, Any], rows: Any) -> Any:
-    from .cursor import Cursor
-
-    cursor = connection.cursor(Cursor)
-    cursor.row_factory, cursor.results, cursor.rows_left = row_factory, results, rows
-    return cursor
-
-
 def reduce_row(row: Any) -> Reduction:
     return _make_sqlite_row, (row.keys(), tuple(row))
 
