@@ -26,9 +26,7 @@ class Cells:
         self._origin: dict[str, Any] | None = None
         self._first_line = 1
         self._origins: dict[str, deque[dict[str, Any]]] = defaultdict(deque)
-        for cell in json.loads(notebook.read_bytes())["cells"]:
-            if origin := cell["metadata"].get("nbpipes"):
-                self._origins["".join(cell["source"]).strip()].append(origin)
+        self._note_origins(notebook)
         self._own_code_name = shell.compile.get_code_name
         shell.compile.get_code_name = self._code_name
         shell.compile.format_code_name = lambda name: None
@@ -37,6 +35,11 @@ class Cells:
         shell.events.register("pre_run_cell", self._before)
         shell.events.register("post_run_cell", self._after)
         shell.set_custom_exc((Stop,), lambda *_, **__: [])
+
+    def run_all(self, notebook: Path) -> None:
+        """Run another notebook's cells as if they stood here."""
+        for source in self._note_origins(notebook):
+            self._shell.run_cell(source, store_history=True).raise_error()
 
     def show_outputs_from_above(self) -> None:
         """Loaded results go where IPython keeps them."""
@@ -48,6 +51,14 @@ class Cells:
     def hide(self, names: dict[str, object]) -> None:
         self._shell.user_ns.update(names)
         self._shell.user_ns_hidden.update(names)
+
+    def _note_origins(self, notebook: Path) -> list[str]:
+        sources = []
+        for cell in json.loads(notebook.read_bytes())["cells"]:
+            sources.append("".join(cell["source"]))
+            if origin := cell["metadata"].get("nbpipes"):
+                self._origins[sources[-1].strip()].append(origin)
+        return sources
 
     def _blank_if_skipping(self, lines: list[str]) -> list[str]:
         return [] if self.skipping and not "".join(lines).startswith("_nbpipes.") else lines

@@ -23,7 +23,7 @@ from .errors import HandOverError, NbpipesError, StoreError
 from .inputs import Inputs
 from .job import Job, RunContext
 from .lineage import Lineage
-from .manifest import COPIED_FILES, FILE_NAME, Manifest
+from .manifest import COPIED_FILES, FILE_NAME, PRELUDE_FILE, Manifest
 from .outputs import Outputs
 from .process import randomness, state
 from .process.imports import imports
@@ -116,6 +116,9 @@ class Session:
 
     def param(self, name: str, default: object) -> object:
         return self._job.params.get(name, default)
+
+    def run_prelude(self) -> None:
+        self._cells.run_all(Path(self._job.export, PRELUDE_FILE))
 
     def restore_state(self) -> None:
         """After the prelude: take on the process as the tasks above left it, step by step."""
