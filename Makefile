@@ -1,8 +1,11 @@
 # Every target installs what it needs. All it takes is Python 3.11 or newer, and make.
-PYTHON ?= python3
+python_below = $(shell for p in $(2); do \
+	$$p -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < $(1))' 2>/dev/null \
+	&& echo $$p && break; done)
+PYTHON ?= $(or $(call python_below,(4,),python3 python3.13 python3.12 python3.11), \
+	$(error Found no Python 3.11 or newer. Name one with PYTHON=))
 # Airflow 2.11 takes no Python newer than 3.12. Without one, its tests are skipped.
-PYTHON_FOR_2 ?= $(shell for p in $(PYTHON) python3.12 python3.11; do \
-	$$p -c 'import sys; sys.exit(sys.version_info >= (3, 13))' 2>/dev/null && echo $$p && break; done)
+PYTHON_FOR_2 ?= $(call python_below,(3,13),$(PYTHON) python3.12 python3.11)
 
 BIN := .venv/bin
 QUICKSTART := example_notebooks/quickstart.ipynb

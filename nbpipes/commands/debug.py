@@ -153,7 +153,7 @@ COMMAND = Command(
         Option(
             "task",
             metavar="TASK",
-            help="The task. For a mapped one it is the first item that failed, or say TASK[2].",
+            help="The task, or TASK[2] for an item. The default item is the first that failed.",
         ),
         Option("--run", metavar="ID", help="The run. The default is the newest."),
         Option(

@@ -2,11 +2,14 @@
 
 import time
 from datetime import timedelta
+from itertools import count
 
 from .airflow import POLL_SECONDS, Airflow
 from .publish import Published
 from .reports import Json
 from .rest import AirflowError
+
+_LOOKS_BETWEEN_REQUESTS = 5
 
 
 class ParseWatch:
@@ -21,8 +24,11 @@ class ParseWatch:
         """Return when the version is in use. Raise with the import error, or when time is up."""
         deadline = time.monotonic() + patience.total_seconds()
         parses = {self._earlier["timestamp"]} if self._earlier else set()
-        self._airflow.ask_to_parse(self._dag_id)
-        while True:
+        for look in count():
+            # Again and again: the file may arrive late, and Airflow drops a parse that comes within
+            # 30 seconds of the last one that it stored.
+            if look % _LOOKS_BETWEEN_REQUESTS == 0:
+                self._airflow.ask_to_parse(self._dag_id)
             error = self._airflow.import_error(self._dag_id)
             if error is None and self._airflow.parsed_version(self._dag_id) == published.version:
                 return

@@ -1,9 +1,10 @@
 """Local runs as the store remembers them."""
 
 import base64
+import json
 import os
 import pickle
-from dataclasses import asdict, replace
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -33,7 +34,8 @@ def local_runs(plan: Plan) -> list[RunReport]:
 
 def save_report(run: RunStore, report: RunReport) -> None:
     started = report.started and report.started.isoformat()
-    run.describe(report=asdict(report) | {"started": started}, pid=os.getpid())
+    plain = json.loads(json.dumps(replace(report, started=None), default=vars))  # asdict is slow
+    run.describe(report=plain | {"started": started}, pid=os.getpid())
 
 
 def defaults_text(plan: Plan) -> str:

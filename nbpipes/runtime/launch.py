@@ -64,7 +64,7 @@ class TaskProcess:
         self._job = job
         self._lookup = lookup or _from_environment
         self._environment = env or {}
-        self._spawn = spawn or self._start_fresh
+        self._spawn = spawn
         self._manifest = manifest or Manifest.load(job.export)
         self._token = os.urandom(16).hex()
         self._child: Child | None = None
@@ -130,7 +130,10 @@ class TaskProcess:
             "failed", message=self._secrets.hide(f"Task {key} failed{joint}{cause}"), **common
         )
 
-    def _start_fresh(self, environment: dict[str, str], stdout: int, stderr: int) -> Child:
+    def _start(self, environment: dict[str, str], stdout: int, stderr: int) -> Child:
+        if self._spawn:
+            with suppress(OSError):  # the process that forks tasks may have been killed
+                return self._spawn(environment, stdout, stderr)
         return subprocess.Popen(
             [self._job.python or sys.executable, "-P", ENTRY],
             env=task_environment() | environment,
@@ -153,7 +156,7 @@ class TaskProcess:
             self._streams: dict[int, Callable[[], None]] = {}
             with ExitStack() as ends:
                 pipes = [self._open_stream(name, ends) for name in ("stdout", "stderr")]
-                self._child = child = self._spawn(environment, *pipes)
+                self._child = child = self._start(environment, *pipes)
             try:
                 self._cleanup.enter_context(watchdog(child.pid, self._token, scratch.name))
                 while "died" not in self._heard and child.poll() is None:

@@ -77,7 +77,9 @@ class LocalStorage(Storage):
 
     def read(self, path: str) -> bytes | None:
         try:
-            return (self.root / path).read_bytes()
+            # Without pathlib, which would be a third of the time to read many small records.
+            with open(f"{self.root}/{path}", "rb", buffering=0) as file:
+                return file.readall()
         except (FileNotFoundError, NotADirectoryError):
             return None
 
@@ -201,7 +203,9 @@ class RemoteStorage(Storage):
         piece = 64 << 20
         for start in range(0, chunk.size, piece):
             end = min(start + piece, chunk.size)
-            got = self._fs.cat_file(self._at(path), chunk.offset + start, chunk.offset + end)
+            got = self._fs.cat_file(
+                self._at(path), start=chunk.offset + start, end=chunk.offset + end
+            )
             data[start : start + len(got)] = got
         if digest_of(data) != chunk.digest:
             raise _not_as_stored(self.locate(path))

@@ -19,8 +19,8 @@ import json
 import os
 import re
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -110,7 +110,8 @@ class RunStore:
         self.run_id = run_id
         self._folder = f"{safe_name(dag_id)}/{safe_name(run_id)}"
         self._kept = f"{safe_name(dag_id)}/kept~"
-        storage.guard(safe_name(dag_id))
+        with self.writing():
+            storage.guard(safe_name(dag_id))
 
     @classmethod
     def of(cls, job: Job, manifest: Manifest) -> "RunStore":
@@ -136,6 +137,8 @@ class RunStore:
 
     def read_records(self, keys: list[str]) -> dict[str, tuple[Record, str]]:
         """Those records that exist, each with its digest."""
+        if not keys:
+            return {}
         files = self.storage.read_many(self.path("records", key) for key in keys)
         if not all(files) and self.description().get("pruned"):
             raise self._pruned()
@@ -177,7 +180,19 @@ class RunStore:
 
     def describe(self, **facts: Any) -> None:
         known = {"run_id": self.run_id, "started": time.time()} | self.description()
-        self.storage.write(self.path("run.json"), json.dumps(known | facts).encode())
+        with self.writing():
+            self.storage.write(self.path("run.json"), json.dumps(known | facts).encode())
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Gives a full disk or a lack of rights its place and its fix."""
+        try:
+            yield
+        except OSError as error:
+            raise StoreError(
+                f"The store {self.storage.locate('')} cannot be written: {error}\n"
+                "  Fix: make room or allow access there, or name another with `%pipeline --store`."
+            ) from error
 
     def reopen(self) -> bool:
         """A task of a successful run was cleared, so keep its values. True if they are gone."""

@@ -49,10 +49,6 @@ def _lay_out(root: Path, manifest: Manifest) -> Path:
     return (root / manifest.notebook_folder).resolve()
 
 
-def fill_shared_folder(run: RunStore, export: str, manifest: Manifest) -> tuple[Path]:
-    return (fill_working_folder(run, export, manifest),)
-
-
 def fill_working_folder(run: RunStore, export: str, manifest: Manifest) -> Path:
     """Bring the run's copies up to date with the export. Gives the folder that cells run in."""
     root, source = run.local("work"), Path(export, COPIED_FILES)

@@ -19,7 +19,8 @@ from pathlib import Path
 
 import pytest
 from support.airflow_notebooks import export_notebook
-from support.airflow_services import airflow_program, postgres_server
+from support.airflow_services import airflow_program, has_postgres, postgres_server
+from support.programs import unavailable
 
 from nbpipes.remote.rest import AirflowError, route
 from nbpipes.remote.scratch import USER, ScratchAirflow, free_port
@@ -175,6 +176,10 @@ class Run:
 
 @contextmanager
 def started_airflows(folder):
+    if not has_postgres():  # Airflow 3 runs tasks side by side on SQLite too
+        with Airflow(3, folder / "3") as airflow:
+            yield {3: airflow}
+        return
     with ExitStack() as stack:
         postgres = stack.enter_context(postgres_server())
 
@@ -200,7 +205,9 @@ def airflows(tmp_path_factory):
 
 
 def _pick(airflows, version):
-    return airflows.get(version) or pytest.skip("Airflow 2 needs Python 3.12 or older")
+    return airflows.get(version) or unavailable(
+        "Airflow 2 needs PostgreSQL and Python 3.11 or 3.12"
+    )
 
 
 @pytest.fixture(scope="session")

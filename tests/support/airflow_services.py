@@ -40,10 +40,18 @@ class Postgres:
         return f"postgresql+{driver}://airflow@127.0.0.1:{self._port}/{name}"
 
 
+def _search_path():
+    debian = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)
+    return os.pathsep.join([*debian, os.environ["PATH"]])
+
+
+def has_postgres():
+    return shutil.which("initdb", path=_search_path()) is not None
+
+
 @contextmanager
 def postgres_server():
-    debian = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)
-    programs = Path(require("initdb", os.pathsep.join([*debian, os.environ["PATH"]]))).parent
+    programs = Path(require("initdb", _search_path())).parent
     folder, port = Path(tempfile.mkdtemp(prefix="postgres-")), free_port()
     user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
     if user:
