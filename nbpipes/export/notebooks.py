@@ -15,6 +15,10 @@ from .manifest import manifest_bytes, setup_key
 
 NotebookCell = dict[str, Any]
 
+# Beyond this many characters in all copies, the prelude is written once, and tasks load it.
+_MOST_COPIED = 5_000_000
+_CELL_OVERHEAD = 200
+
 _PARAMETERS = '''\
 # For a run by hand: papermill THIS.ipynb out.ipynb -p nbpipes_export EXPORT_FOLDER
 nbpipes_export = "."
@@ -40,6 +44,8 @@ def task_files(plan: Plan) -> dict[str, bytes]:
     names = {task.id: notebook_name(task.id) for task in tasks}
     files = {names[task.id]: writer.write(task) for task in tasks}
     setups = {r.block: with_parameters(plan, r.block) for task in plan.tasks for r in task.replays}
+    if writer.shares_prelude:
+        files[manifest.PRELUDE_FILE] = _notebook(list(writer.prelude_cells({})))
     return files | {manifest.FILE_NAME: manifest_bytes(plan, names, setups)}
 
 
@@ -68,35 +74,23 @@ class _NotebookWriter:
         self._plan = plan
         self._already_shown: set[Block] = set()
         self._preludes = Preludes(plan.prelude) if has_several_environments(plan) else None
+        size = sum(len(block.source) + _CELL_OVERHEAD for block in plan.prelude)
+        self.shares_prelude = size * len(plan.tasks) > _MOST_COPIED and not self._preludes
 
     def write(self, task: PlannedTask) -> bytes:
-        cells = list(self._cells(task))
-        taken: set[str] = set()
-        for position, cell in enumerate(cells):
-            if cell["id"] in taken:
-                cell["id"] = f"nbpipes-{position}"
-            taken.add(cell["id"])
-        notebook = {
-            "cells": cells,
-            "metadata": {
-                "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
-                "language_info": {"name": "python"},
-            },
-            "nbformat": 4,
-            "nbformat_minor": 5,
-        }
-        # One cell a line: readable in a diff, and written by the fast encoder.
-        lines = ",\n".join(map(json.dumps, cells))
-        return (
-            json.dumps(notebook | {"cells": []}).replace("[]", f"[\n{lines}\n]", 1) + "\n"
-        ).encode()
+        return _notebook(list(self._cells(task)))
+
+    def prelude_cells(self, parts: dict[Block, list[Block]]) -> Iterator[NotebookCell]:
+        for block in self._plan.prelude:
+            yield from self._shared_cells(block, parts.get(block, [block]))
 
     def _cells(self, task: PlannedTask) -> Iterator[NotebookCell]:
         yield _code("nbpipes-parameters", _PARAMETERS, {"tags": ["parameters"]})
         yield _code("nbpipes-begin", _BEGIN.format(task=task.id))
-        parts = self._preludes.parts(task) if self._preludes else {}
-        for block in self._plan.prelude:
-            yield from self._shared_cells(block, parts.get(block, [block]))
+        if self.shares_prelude and self._already_shown:
+            yield _code("nbpipes-prelude", "_nbpipes.run_prelude()")
+        else:
+            yield from self.prelude_cells(self._preludes.parts(task) if self._preludes else {})
         yield _code("nbpipes-state", "_nbpipes.restore_state()")
         for number, block in enumerate(task.settings):
             setting = optional(block) if self._preludes else block
@@ -126,6 +120,26 @@ class _NotebookWriter:
         }
         valid_id = re.sub(r"[^A-Za-z0-9_-]", "-", cell_id)[:64]
         return _code(valid_id, with_parameters(self._plan, block), {"nbpipes": origin})
+
+
+def _notebook(cells: list[NotebookCell]) -> bytes:
+    taken: set[str] = set()
+    for position, cell in enumerate(cells):
+        if cell["id"] in taken:
+            cell["id"] = f"nbpipes-{position}"
+        taken.add(cell["id"])
+    notebook = {
+        "cells": cells,
+        "metadata": {
+            "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
+            "language_info": {"name": "python"},
+        },
+        "nbformat": 4,
+        "nbformat_minor": 5,
+    }
+    # One cell a line: readable in a diff, and written by the fast encoder.
+    lines = ",\n".join(map(json.dumps, cells))
+    return (json.dumps(notebook | {"cells": []}).replace("[]", f"[\n{lines}\n]", 1) + "\n").encode()
 
 
 def _code(cell_id: str, source: str, metadata: dict[str, Any] | None = None) -> NotebookCell:

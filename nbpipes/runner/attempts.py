@@ -66,7 +66,7 @@ class Attempts:
         return report, outcome
 
     def _attempt(self, task: PlannedTask, job: Job, write: Callable[[str], Any]) -> Outcome:
-        spawn = self._warm and self._warm.spawn
+        spawn = self._warm.spawn if self._warm else None
         if has_own_environment(self._plan, task):
             from ..runtime.airflow.virtualenvs import interpreter
 

@@ -14,7 +14,8 @@ def stage_export(plan: Plan, folder: Path) -> None:
     """The same notebooks and runtime as an export has. Files are linked, as each run copies them."""
     links = {copied_path(plan, name): path for name, path in plan.files.items()}
     links["nbpipes_runtime"] = Path(runtime.__file__).parent
-    for name, content in {**task_files(plan), **links}.items():
+    files: dict[str, bytes | Path] = {**task_files(plan), **links}
+    for name, content in files.items():
         target = folder / name
         target.parent.mkdir(parents=True, exist_ok=True)
         if isinstance(content, bytes):

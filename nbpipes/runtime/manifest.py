@@ -7,6 +7,7 @@ from pathlib import Path
 
 FILE_NAME = "pipeline.json"
 COPIED_FILES = "files"
+PRELUDE_FILE = "prelude.ipynb"  # where copies in each task notebook would be too large
 EVERYTHING = "*"
 FAILURE_TASK = "__on_failure__"  # defines the --on-failure function, outside the graph
 
