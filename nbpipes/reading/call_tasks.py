@@ -184,6 +184,12 @@ def _kind_problems(call: Call, values: Mapping[str, Any]) -> Iterator[Problem]:
             "gets the function's source alone."
         )
         yield Problem("undefined-name", cause, "Import inside it, and pass values as arguments.")
+    elif function.provider:
+        cause = (
+            f"Only Airflow runs {function.name} under task.{function.kind}. In the notebook and in "
+            "a local run it is a plain call, whose result may differ."
+        )
+        yield Problem("provider-call", cause, "Try it with `run --airflow`.", severity="note")
 
 
 def _our_kind(name: str) -> str | None:

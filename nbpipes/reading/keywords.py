@@ -33,7 +33,8 @@ def read_keyword(kind: str, name: str, value: object) -> Mapping[str, Any]:
     known = (*_OPTIONS, *ARGUMENTS, *(SENSOR_OPTIONS if kind == "sensor" else ()))
     raise BadValue(
         "A task has no such option.",
-        did_you_mean(name, known) or "Give other arguments of Airflow's as arguments={...}.",
+        did_you_mean(name, known)
+        or "Use an option of a task cell, or an argument of BaseOperator.",
     )
 
 

@@ -6,6 +6,7 @@ Anywhere else it is a plain call.
 
 import base64
 import functools
+import os
 import pickle
 from collections.abc import Mapping
 from typing import Any
@@ -27,6 +28,8 @@ def call_through_provider(
     if not bridge.connected() or not bridge.ask(QUESTION, ""):
         return call()
     theirs = {name: value for name, value in options.items() if name not in OWN_OPTIONS}
+    if decorator == "bash":  # or its relative paths would start in an empty folder
+        theirs.setdefault("cwd", os.getcwd())
     request = (decorator, theirs, source, call.args, call.keywords)
     fault, result = unpack(bridge.ask(QUESTION, pack(request)))
     if fault:

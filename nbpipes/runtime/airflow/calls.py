@@ -4,13 +4,16 @@ import json
 import pickle
 from typing import Any
 
+from airflow.providers.common.compat.sdk import get_current_context
+
 from .settings import export_folder, settings_of
 
 
-def notebook_call(item: int | None = None, **context: Any) -> Any:
+def notebook_call(item: int | None = None) -> Any:
     """Make the notebook's call. Its result goes to the store, and if small JSON to XCom too."""
     from .jobs import run_cells  # parsing a DAG needs none of it
 
+    context = get_current_context()
     call = settings_of(export_folder(context["dag"])).calls[context["task"].task_id]
     outcome = run_cells(context, **call)
     result = pickle.loads(outcome.value) if outcome.value else None

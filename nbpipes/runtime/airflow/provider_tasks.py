@@ -1,6 +1,7 @@
 """Run a function under a provider's task decorator, for a task's process that asks."""
 
 import ast
+import copy
 import logging
 import runpy
 import tempfile
@@ -44,8 +45,10 @@ def _execute(
         context = get_current_context()
         with DAG(context["dag"].dag_id, schedule=None):
             operator = getattr(task, name)(**options)(function)(*args, **kwargs).operator
+        # The notebook's values stay text. Airflow 3 would render the command of `task.bash`.
+        operator.render_template = lambda value, *_, **__: value
         try:
-            return operator.execute(context)
+            return operator.execute(copy.copy(context))
         except BaseException:
             operator.on_kill()
             raise
