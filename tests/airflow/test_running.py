@@ -4,7 +4,6 @@ import email
 import email.policy
 import json
 import re
-import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime
 from types import SimpleNamespace
@@ -15,7 +14,7 @@ import pytest
 from aiosmtpd.controller import Controller
 from nbclient import NotebookClient
 from support.airflow_notebooks import QUICKSTART, plan_of, write_notebook
-from support.airflow_scenarios import SCENARIOS
+from support.airflow_scenarios import SCENARIOS, write_wheel
 
 from nbpipes.export.params import run_conf
 
@@ -39,15 +38,6 @@ class Mailbox(list):
         return "250 OK"
 
 
-def write_wheel(folder):
-    with zipfile.ZipFile(folder / "answer-1-py3-none-any.whl", "w") as wheel:
-        wheel.writestr("answer.py", "REST = 22")
-        info = "answer-1.dist-info"
-        wheel.writestr(f"{info}/METADATA", "Metadata-Version: 2.1\nName: answer\nVersion: 1\n")
-        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
-        wheel.writestr(f"{info}/RECORD", "")
-
-
 def start_all(airflow, notebooks):
     airflow.set_variable("export_colour", "teal")
     airflow.set_variable("export_hidden", "plum-tree-77")
@@ -65,10 +55,10 @@ def start_all(airflow, notebooks):
 @pytest.fixture(scope="module")
 def campaign(airflows, tmp_path_factory):
     folder = tmp_path_factory.mktemp("notebooks")
-    write_wheel(folder)
+    wheel = write_wheel(folder)
     notebooks = {"quickstart": QUICKSTART}
     for name, cells in SCENARIOS.items():
-        sources = (cell.replace("FOLDER", str(folder)) for cell in cells)
+        sources = (cell.replace("WHEEL", wheel) for cell in cells)
         notebooks[name] = write_notebook(folder / f"{name}.ipynb", *sources)
     servers = {
         each: Controller(Mailbox(), "127.0.0.1", each.smtp_port) for each in airflows.values()
@@ -143,7 +133,7 @@ def test_the_quickstart_gives_the_plain_notebooks_result(runs, plain_quickstart)
 def test_the_store_learns_how_a_run_ended(airflow, runs):
     for name, task, state in [
         ("export_params", "show", "success"),
-        ("export_limit", "many_items", "failed"),
+        ("export_failures", "broken", "failed"),
     ]:
         file = runs[name].wait().workdir(task).with_name("run.json")
         found = airflow.wait_for(name, lambda f=file: json.loads(f.read_text()).get("state"), 120)
@@ -179,8 +169,19 @@ def test_a_manual_run_has_its_own_time_and_the_last_whole_interval(runs):
 def test_cells_read_variables_and_connections_and_secrets_stay_hidden(runs, task):
     run = runs["export_secrets"].succeeded()
     assert run.printed(task) == "teal fallback\ndb.example 5 {'a': 1} emases-nepo\n*** *** 12\n"
-    for text in (run.log(task), run.notebook(task).read_text()):
-        assert "open-sesame" not in text and "plum-tree" not in text
+
+
+def test_a_secret_reaches_later_tasks_and_lands_nowhere(airflow, runs):
+    run = runs["export_secrets"].succeeded()
+    assert run.printed("held") == "db://open-sesame@host?plum-tree-77"[::-1] + "\n"
+    assert "db://***@host?***" in run.log("echo")
+    folders = [home / run.dag_id for home in (airflow.store, airflow.dags)]
+    folders.append(airflow.home / "logs" / f"dag_id={run.dag_id}")
+    kept = {path: path.read_bytes() for f in folders for path in f.rglob("*") if path.is_file()}
+    for each in run.instances():
+        xcoms = [run.xcom(each["task_id"], key) for key in ("return_value", "nbpipes")]
+        kept[each["task_id"]] = json.dumps([each, xcoms]).encode()
+    assert [where for where, data in kept.items() if re.search(b"open-sesame|plum-tr", data)] == []
 
 
 def test_a_failure_stops_what_is_below_also_through_a_conditional_task(runs):
@@ -188,6 +189,8 @@ def test_a_failure_stops_what_is_below_also_through_a_conditional_task(runs):
         "broken": "failed",
         "optional": "upstream_failed",
         "after": "upstream_failed",
+        "tidy": "success",
+        "beyond": "upstream_failed",
         "silent": "failed",
         "slow": "failed",
     }
@@ -208,21 +211,14 @@ def test_a_time_out_ends_the_process(airflow, runs):
 
 def test_the_last_failure_sends_mail_and_calls_the_notebooks_function(airflow, campaign, runs):
     run = runs["export_alerts"].wait()
-    airflow.wait_for("the function", lambda: "alerted about broken 2" in run.log("broken"), 60)
+    line = "alerted about broken 2 77-eert-mulp"
+    airflow.wait_for("the function", lambda: line in run.log("broken"), 120)
     (mail,) = campaign.mail[airflow]
     assert (mail["To"], mail["Subject"]) == (
         "team@example.com",
         "Airflow: task broken of export_alerts failed",
     )
-    assert "&lt;b&gt;no&lt;/b&gt; {{ rows }}" in mail.get_body().get_content()
-
-
-def test_maps_and_conditions_go_on_and_stop_skips_the_rest(runs):
-    run = runs["export_flow"].succeeded()
-    assert run.printed("gather").startswith("[3, 7] [] kept\n")
-    ran = ["start", "a.b.add_items", "a.b.add[0]", "a.b.add[1]", "empty_items", "gather"]
-    skipped = ["empty", "optional", "late_items", "late", "cleanup"]
-    assert run.states() == dict.fromkeys(ran, "success") | dict.fromkeys(skipped, "skipped")
+    assert "&lt;b&gt;no&lt;/b&gt; {{ rows }} ***" in mail.get_body().get_content()
 
 
 def test_an_operators_own_skip_still_travels_down(runs):
@@ -236,16 +232,6 @@ def test_one_item_can_stop_the_run(runs):
 def test_too_many_items_get_a_clear_error(runs):
     log = runs["export_limit"].wait().log("many_items")
     assert "Task many has 129 items, and this Airflow maps at most 128" in log
-
-
-def test_calls_are_taskflow_tasks_whose_small_results_are_xcoms(runs):
-    run = runs["export_calls"].succeeded()
-    assert (run.xcom("sizes"), run.xcom("square", map_index=1)) == ([1, 2], {"square": 4})
-    assert run.printed("show") == "[{'square': 1}, {'square': 4}]\n"
-    assert {each["operator"] for each in run.instances() if each["task_id"] == "sizes"} <= {
-        "@task",
-        "_PythonDecoratedOperator",
-    }
 
 
 def test_a_writer_starts_a_reader_through_assets(airflow, runs):

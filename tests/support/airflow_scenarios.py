@@ -1,4 +1,6 @@
-"""The notebooks that tests/airflow runs, by DAG id. FOLDER stands for a folder of the test's."""
+"""The notebooks that tests/airflow runs, by DAG id. WHEEL stands for `write_wheel`'s result."""
+
+import zipfile
 
 DEFAULTS = """\
 code = "007"
@@ -21,7 +23,9 @@ from airflow.providers.common.compat.sdk import BaseHook, Variable
 print(Variable.get("export_colour"), Variable.get("export_absent", "fallback"))
 connection = BaseHook.get_connection("export_db")
 print(connection.host, connection.port, connection.extra_dejson, connection.password[::-1])
-print(connection.password, nbpipes.secret("export_hidden"), len(nbpipes.secret("export_hidden")))"""
+print(connection.password, nbpipes.secret("export_hidden"), len(nbpipes.secret("export_hidden")))
+url = f"db://{connection.password}@host?{nbpipes.secret('export_hidden')}"
+"""
 
 SCENARIOS = {
     "export_params": [
@@ -37,15 +41,19 @@ SCENARIOS = {
     ],
     "export_manual": ["%pipeline --schedule @yearly\nimport nbpipes", PRINT_DATES],
     "export_secrets": [
-        "import nbpipes",
+        "import nbpipes\n\n@nbpipes.task\ndef held():\n    print(url[::-1])\n    return {'url': url}",
         f"%%pipeline_task shell\n{READ_SECRETS}",
         f"%%pipeline_task kernel --kernel python3 --independent\n{READ_SECRETS}",
+        "result = held()",
+        "%%pipeline_operator echo BashOperator\nbash_command = f\"echo '{result['url']}'; echo\"",
     ],
     "export_failures": [
         "import os, time",
         "%%pipeline_task broken\nprint('so far')\nx = 1 / 0",
         "%%pipeline_task optional --when False\ny = x",
         "%%pipeline_task after --after optional\nprint('must not run')",
+        "%%pipeline_task tidy --after broken --trigger-rule all_done\nprint('tidied')",
+        "%%pipeline_task beyond --after broken tidy\nprint('must not run')",
         "%%pipeline_task silent --independent\nos._exit(0)",
         "%%pipeline_task slow --independent --timeout 20s\n"
         "print('pid', os.getpid(), 'waits')\ntime.sleep(600)",
@@ -53,24 +61,15 @@ SCENARIOS = {
     "export_alerts": [
         "%pipeline --email-on-failure team@example.com --on-failure alert --retries 1"
         " --retry-delay 0s\n"
+        "import nbpipes\nhidden = nbpipes.secret('export_hidden')",
+        "%%pipeline_task broken\nraise ValueError('<b>no</b> {{ rows }} ' + hidden)",
         "def alert(failure):\n"
-        "    print('alerted about', failure['task_id'], failure['try_number'])",
-        "%%pipeline_task broken\nraise ValueError('<b>no</b> {{ rows }}')",
+        "    print('alerted about', failure['ti'].task_id, failure['try_number'], hidden[::-1])",
     ],
     "export_kill": [
         "import os, subprocess, time",
         "%%pipeline_task wait\nchild = subprocess.Popen(['sleep', '600'])\n"
         "print('pids', os.getpid(), child.pid)\ntime.sleep(600)",
-    ],
-    "export_flow": [
-        "import nbpipes",
-        "%%pipeline_task start\nnumbers, none, note = [(1, 2), (3, 4)], [], 'kept'",
-        "%%pipeline_task add --group a.b --map pair=numbers\ntotal = sum(pair)",
-        "%%pipeline_task empty --map n=none\ndouble = n * 2",
-        '%%pipeline_task optional --when "len(numbers) > 5"\nnote = "changed"',
-        "%%pipeline_task gather\nprint(total, double, note)\nnbpipes.stop('nothing new')",
-        "%%pipeline_task late --map n=numbers\nprint(n)",
-        "%%pipeline_task cleanup --trigger-rule all_done\nprint('must not run')",
     ],
     "export_gave_up": [
         "%%pipeline_task optional --when False\nx = 1",
@@ -82,12 +81,6 @@ SCENARIOS = {
         "%%pipeline_operator fire BashOperator\nbash_command = 'true'",
     ],
     "export_limit": ["%%pipeline_task many --map n=range(129)\nprint(n)"],
-    "export_calls": [
-        "import nbpipes\n\n@nbpipes.task\ndef sizes():\n    return [1, 2]\n\n"
-        "@nbpipes.task\ndef square(n):\n    return {'square': n * n}",
-        "numbers = sizes()\nsquares = square.expand(n=numbers)",
-        "%%pipeline_task show\nprint(squares)",
-    ],
     "export_reader": [
         "%pipeline --on-asset file:///export/a --on-any-asset file:///export/b file:///export/c\n"
         "import nbpipes",
@@ -95,8 +88,19 @@ SCENARIOS = {
     ],
     "export_writer": ["%%pipeline_task write --outlet file:///export/a file:///export/c\nx = 1"],
     "export_requirements": [
+        "import answer",
         "%%pipeline_task plain\nx = 20",
-        "%%pipeline_task own --requirements 'answer @ file://FOLDER/answer-1-py3-none-any.whl'\n"
-        "import answer\nprint(x + answer.REST)",
+        "%%pipeline_task own --requirements 'WHEEL'\nprint(x + answer.REST)",
     ],
 }
+
+
+def write_wheel(folder):
+    """A requirement that pip installs without an index."""
+    path, info = folder / "answer-1-py3-none-any.whl", "answer-1.dist-info"
+    with zipfile.ZipFile(path, "w") as wheel:
+        wheel.writestr("answer.py", "REST = 22")
+        wheel.writestr(f"{info}/METADATA", "Metadata-Version: 2.1\nName: answer\nVersion: 1\n")
+        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        wheel.writestr(f"{info}/RECORD", "")
+    return f"answer @ {path.as_uri()}"

@@ -1,0 +1,2 @@
+orders <- read.csv(commandArgs(trailingOnly = TRUE)[1])
+cat(sprintf("Mean order: %g\n", mean(orders$amount)))
