@@ -56,16 +56,17 @@ class History(ABC):
         if run.state != "failed":
             return None
         failed = [task for task in run.instances() if task.state == "failed"]
-        reasons = [f"{task.id}: {self._reason(run, task)}" for task in failed[:FAILURES_SHOWN]]
+        reasons = [self._reason(run, task) for task in failed[:FAILURES_SHOWN]]
         if len(failed) > FAILURES_SHOWN:
             reasons.append(f"{len(failed) - FAILURES_SHOWN} more tasks failed.")
         return "\n".join([f"Run {run.run_id} failed.", *reasons])
 
     def _reason(self, run: RunReport, task: TaskReport) -> str:
         if task.message:
-            return task.message
+            is_named = task.message.startswith("Task ")
+            return task.message if is_named else f"Task {task.id} failed: {task.message}"
         last_lines = self.read_log(run, task).splitlines()[-LOG_LINES_SHOWN:]
-        return "\n  ".join(["its log ends with", *last_lines])
+        return "\n  ".join([f"Task {task.id} failed. Its log ends with:", *last_lines])
 
     def _no_such_run(self, run_id: str, known: list[RunReport]) -> Refused:
         fix = did_you_mean(run_id, (run.run_id for run in known)) or "Leave out --run to list them."

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +19,7 @@ from typing import Self, TypeVar
 from ..errors import Refused
 from ..export.writer import DAG_FILE
 from ..model import Problem
+from ..runtime.children import end_processes, watchdog
 from ..runtime.errors import NbpipesError
 from .airflow import Airflow
 from .publish import version_in
@@ -26,6 +27,7 @@ from .rest import Api, Credentials
 
 Found = TypeVar("Found")
 USER = "admin"
+SECONDS_TO_STOP = 5
 SETTINGS = {
     "CORE__LOAD_EXAMPLES": "False",
     "CORE__PARALLELISM": "6",
@@ -89,6 +91,7 @@ class ScratchAirflow:
         self.environment |= {f"AIRFLOW__{k}": v for k, v in self._settings(database).items()}
         self.environment |= environment or {}
         self._services: dict[str, subprocess.Popen[bytes]] = {}
+        self._cleanups: dict[str, ExitStack] = {}
 
     @cached_property
     def client(self) -> Airflow:
@@ -121,6 +124,7 @@ class ScratchAirflow:
             }
         return settings | {
             "API__BASE_URL": self.url,
+            "API__WORKERS": "1",
             "CORE__SIMPLE_AUTH_MANAGER_USERS": f"{USER}:admin",
             "CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": str(self.home / "passwords.json"),
             "DAG_PROCESSOR__BUNDLE_REFRESH_CHECK_INTERVAL": "1",
@@ -180,29 +184,35 @@ class ScratchAirflow:
 
     def serve(self, name: str, *words: str, environment: Mapping[str, str] | None = None) -> int:
         """Keep `airflow WORDS` running until `stop`, with its output in NAME.log."""
+        mark = secrets.token_hex(16)
         with (self.home / f"{name}.log").open("ab") as log:
-            self._services[name] = subprocess.Popen(
+            self._services[name] = service = subprocess.Popen(
                 [self.program, *words],
-                env={**self.environment, **(environment or {})},
+                env={**self.environment, **(environment or {}), "NBPIPES_SERVICE": mark},
                 cwd=self.home,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
             )
-        return self._services[name].pid
+        self._cleanups[name] = cleanup = ExitStack()
+        cleanup.enter_context(watchdog(service.pid, mark))
+        cleanup.callback(service.wait)
+        cleanup.callback(end_processes, service.pid, mark)
+        return service.pid
 
     def stop(self, *names: str) -> None:
         """End these services, or all of them."""
-        services = [self._services.pop(name) for name in names or list(self._services)]
-        deadline = time.monotonic() + 10
-        for number in (signal.SIGTERM, signal.SIGKILL):
-            for service in services:
+        with ExitStack() as last_resort:
+            services = {name: self._services.pop(name) for name in names or list(self._services)}
+            for name, service in services.items():
+                last_resort.enter_context(self._cleanups.pop(name))
                 with suppress(ProcessLookupError):
-                    os.killpg(service.pid, number)
-            for service in services:
+                    os.killpg(service.pid, signal.SIGTERM)
+            deadline = time.monotonic() + SECONDS_TO_STOP
+            for service in services.values():
                 with suppress(subprocess.TimeoutExpired):
-                    service.wait(max(deadline - time.monotonic(), 1))
+                    service.wait(max(deadline - time.monotonic(), 0))
 
     def wait_for(self, what: str, look: Callable[[], Found | None], seconds: float = 300) -> Found:
         """Call `look` until it finds something, unless a service ends first."""

@@ -12,13 +12,13 @@ _ROUNDS = 20  # a process may start another while we look
 
 
 @contextmanager
-def watchdog(leader: int, mark: str, scratch: str) -> Iterator[None]:
-    """Cleans up after the task if this process dies inside the block, even by SIGKILL.
+def watchdog(leader: int, mark: str, *folders: str) -> Iterator[None]:
+    """Ends the leader's processes and removes the folders if this process dies, even by SIGKILL.
 
     It is a shell that waits for a pipe to close. A thread in the task would not do: it cannot run
     while native code holds the interpreter's lock.
     """
-    clean_up = [sys.executable, "-I", "-S", __file__, str(leader), mark, scratch]
+    clean_up = [sys.executable, "-I", "-S", __file__, str(leader), mark, *folders]
     with subprocess.Popen(
         ["/bin/sh", "-c", 'read -r line; exec "$@"', "nbpipes-watchdog", *clean_up],
         stdin=subprocess.PIPE,
@@ -80,4 +80,5 @@ def _read(path: str) -> bytes:
 
 if __name__ == "__main__":
     end_processes(int(sys.argv[1]), sys.argv[2])
-    shutil.rmtree(sys.argv[3], ignore_errors=True)
+    for folder in sys.argv[3:]:
+        shutil.rmtree(folder, ignore_errors=True)

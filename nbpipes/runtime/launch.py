@@ -77,27 +77,41 @@ class TaskProcess:
         if self._child:
             end_processes(self._child.pid, self._token)
 
-    def run(self, write: Callable[[str], None]) -> Outcome:
+    def run(
+        self,
+        write: Callable[[str], None],
+        on_interrupt: Callable[[Outcome], None] = lambda outcome: None,
+    ) -> Outcome:
+        """An exception from outside passes through, once `on_interrupt` has had the outcome."""
         job = self._job
         self._path = Path(job.export, self._manifest.steps[job.task].notebook or "")
         self._notebook = ExecutedNotebook(self._path, self._secrets, write)
         try:
             run = RunStore.of(job, self._manifest)
+            if job.list_items:
+                with run.writing():
+                    run.forget_items(job.task)
         except NbpipesError as error:
             return Outcome("failed", message=f"Task {job.task} failed: {error}")
-        status: int | None = None
+        status = None
         try:
             status = self._supervise()
         except OSError as error:
             self._heard.setdefault("failed", f"Its process could not run: {error}")
-        finally:
-            self._heard.setdefault("place", self._notebook.place)
-            saved = self._save(run)
-        outcome = self._outcome(status, saved)
+        except BaseException as error:  # such as Airflow's time-out
+            self._heard.pop("done", None)
+            self._heard.setdefault("died", f"It was ended by {type(error).__name__}")
+            on_interrupt(self._conclude(run, None))
+            raise
+        return self._conclude(run, status)
+
+    def _conclude(self, run: RunStore, status: int | None) -> Outcome:
+        self._heard.setdefault("place", self._notebook.place)
+        outcome = self._outcome(status, self._save(run))
         if outcome.state == "failed":
             # It may have stored its record and then died, or an earlier attempt may have.
             with suppress(OSError):
-                run.forget(instance_key(job.task, job.map_index))
+                run.forget(instance_key(self._job.task, self._job.map_index))
         if run.storage.remote and not self._manifest.workdir:
             return replace(outcome, workdir=run.storage.locate(run.path("files")))
         return outcome

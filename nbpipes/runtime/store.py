@@ -28,7 +28,7 @@ from typing import Any
 from .errors import StoreError
 from .job import Job
 from .manifest import Manifest
-from .record import Chunk, Record, digest_of
+from .record import Chunk, Record, digest_of, instance_key
 from .storage import LocalStorage, RemoteStorage, Storage
 
 FORMAT = 1
@@ -171,6 +171,13 @@ class RunStore:
         """Drop what an attempt left for the tasks below."""
         for area in ("records", "values", "surprises"):
             self.storage.remove(self.path(area, key))
+
+    def forget_items(self, task: str) -> None:
+        """Before a mapped task's items are listed again: the new list may be another."""
+        for name in self.storage.names(self.path("records")):
+            index = re.search(r"(\d+)_~\w+$", name)
+            if index and safe_name(key := instance_key(task, int(index[1]))) == name:
+                self.forget(key)
 
     def holds(self, chunk: Chunk, data: memoryview) -> bool:
         return self.storage.holds(self.path(f"values/{chunk.file}"), chunk, data)

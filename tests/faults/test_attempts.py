@@ -75,7 +75,7 @@ def test_a_list_that_shrinks_leaves_no_files_of_the_old_items(tmp_path, either_s
         "print(size, sorted(os.listdir()))",
     ]
     by_hand = RunByHand(tmp_path, tasks, either_store)
-    for text, expected in [("ab", "[1, 1] ['a.out', 'b.out']\n"), ("c", "[1] ['c.out']\n")]:
+    for text, expected in [("ab", "[1, 1] ['a.out', 'b.out']\n"), ("b", "[1] ['b.out']\n")]:
         switch.write_text(text)
         by_hand.outcomes.clear()
         by_hand.succeed("t1")

@@ -26,6 +26,7 @@ def campaign(airflows, tmp_path_factory):
         folder, suffix = tmp_path_factory.mktemp("faults"), uuid.uuid4().hex[:6]
         endings = [
             f"%%pipeline_task hangs\n{hanging(folder / 'pids')}",
+            "%%pipeline_task slow --independent --timeout 15s\nimport time\ntime.sleep(900)",
             *ending_tasks(ENDINGS),
             f"%%pipeline_task fills --independent\n{FULL_DISK}",
             "%%pipeline_task after\nprint(len(large))",
@@ -44,10 +45,12 @@ def test_each_way_to_die_fails_with_its_cause_and_leaves_no_process(airflow, cam
     pids = started(pid_file, seconds=400)
     psutil.Process(pids[0]).parent().kill()  # Airflow's own process for the task
     assert_ended(pids)
-    failed = dict.fromkeys([*ENDINGS, "hangs", "fills"], "failed")
+    failed = dict.fromkeys([*ENDINGS, "hangs", "slow", "fills"], "failed")
     assert run.wait().states() == failed | {"after": "upstream_failed"}
     for task, (_, cause) in ENDINGS.items():
         assert cause in run.log(task)
+    assert "AirflowTaskTimeout" in run.xcom("slow", "nbpipes")["message"]
+    assert run.notebook("slow").is_file()
     assert "cannot be written" in run.log("fills")
 
 

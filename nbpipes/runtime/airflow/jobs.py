@@ -3,6 +3,7 @@
 import logging
 import pickle
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -44,15 +45,8 @@ def run_cells(
 
 def run_job(context: Context, **fields: Any) -> Outcome:
     """Run the context's task, with `fields` set on its Job. Raises unless it succeeds."""
-    job, settings = task_job(context, **fields), settings_of(export_folder(context["dag"]))
-    outcome = launch(context, job)
-    # Values stay in the store. XCom says where to look, and vouches for a remote record.
-    names = ("notebook", "workdir", "digest", "state", "stopped")
-    left = {name: getattr(outcome, name) for name in names}
-    left["message"] = outcome.message[-2000:].replace("\0", "").encode(errors="replace").decode()
-    if job.map_index is None:  # for `debug`
-        left["params"] = {name: context["params"][name] for name in settings.parameters}
-    context["ti"].xcom_push(key=XCOM_KEY, value=left)
+    outcome = launch(context, task_job(context, **fields))
+    _leave_word(context, outcome)
     where = f"Executed notebook: {outcome.notebook}" if outcome.notebook else ""
     if outcome.state == "failed":
         raise TaskFailed(f"{outcome.message}\n{where}".strip())
@@ -64,6 +58,17 @@ def run_job(context: Context, **fields: Any) -> Outcome:
         log.info("%s", outcome.message)
         compat.skip_downstream(context)
     return outcome
+
+
+def _leave_word(context: Context, outcome: Outcome) -> None:
+    """Values stay in the store. XCom says where to look, and vouches for a remote record."""
+    names = ("notebook", "workdir", "digest", "state", "stopped")
+    left = {name: getattr(outcome, name) for name in names}
+    left["message"] = outcome.message[-2000:].replace("\0", "").encode(errors="replace").decode()
+    if context["ti"].map_index in (None, -1):  # for `debug`
+        parameters = settings_of(export_folder(context["dag"])).parameters
+        left["params"] = {name: context["params"][name] for name in parameters}
+    context["ti"].xcom_push(key=XCOM_KEY, value=left)
 
 
 def launch(context: Context, job: Job, answer: Callable[[str], str] | None = None) -> Outcome:
@@ -80,10 +85,15 @@ def launch(context: Context, job: Job, answer: Callable[[str], str] | None = Non
         process.stop()
         own_on_kill()
 
+    def on_interrupt(outcome: Outcome) -> None:
+        log.error("%s\nExecuted notebook: %s", outcome.message, outcome.notebook)
+        with suppress(Exception):  # Airflow must still see its own exception
+            _leave_word(context, outcome)
+
     # Airflow 3 does nothing but call this when it wants a task to end.
     operator.on_kill = on_kill
     try:
-        outcome = process.run(output.write)
+        outcome = process.run(output.write, on_interrupt)
     finally:
         del operator.on_kill
         output.flush()
