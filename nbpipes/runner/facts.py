@@ -106,8 +106,7 @@ class Circumstances:
         texts = {str(value) for name, value in self._overrides.items() if name in code.names}
         if code.may_read_unseen:  # any text may be a path, or SQL with paths in it
             texts |= code.texts | {word for text in code.texts for word in text.split("'")[1::2]}
-        paths = (t for t in texts if t.strip("./*~") and len(t) < _LONGEST_PATH and t.isprintable())
-        return {*task.reads_paths, *(os.path.normpath(t) for t in paths if not is_url(t))}
+        return {*task.reads_paths, *map(os.path.normpath, filter(_may_be_path, texts))}
 
     def _named_files(self, task: PlannedTask) -> Iterator[tuple[str, str]]:
         """Native libraries open files where the run cannot see it."""
@@ -170,7 +169,7 @@ class NotingAttempts(Attempts):
 
 def marks_in(root: Path) -> dict[str, str]:
     """Each file's size and time, which a copy of it shares."""
-    marks = {}
+    marks: dict[str, str] = {}
     for folder, folders, names in os.walk(root):
         folders[:] = [name for name in folders if name != "__pycache__"]
         prefix = f"{folder}/"[len(str(root)) + 1 :]
@@ -180,6 +179,11 @@ def marks_in(root: Path) -> dict[str, str]:
                 status = os.lstat(f"{folder}/{name}")
                 marks[prefix + name] = f"{status.st_size} {status.st_mtime_ns}"
     return marks
+
+
+def _may_be_path(text: str) -> bool:
+    is_name = text.strip("./*~ ") and text.isprintable() and len(text) < _LONGEST_PATH
+    return bool(is_name) and not is_url(text)
 
 
 def _files_at(path: str) -> Iterator[str]:

@@ -18,7 +18,7 @@ from ..model import Plan, Problem
 from ..runtime.job import Job, RunContext
 from ..runtime.manifest import Manifest
 from ..runtime.store import RunStore
-from ..runtime.workdir import fill_shared_folder
+from ..runtime.workdir import fill_working_folder
 from .attempts import Attempts, has_own_environment
 from .facts import Circumstances, NotingAttempts
 from .history import defaults_text, local_store, read_report, runs_of_notebook, save_report
@@ -107,7 +107,7 @@ class LocalRun:
         if manifest.workdir:
             self._workdir = Path(manifest.workdir).expanduser().resolve()
         else:  # filled now, or the copies would look like the first task's work
-            self._workdir = fill_shared_folder(run, export, manifest)[0]
+            self._workdir = fill_working_folder(run, export, manifest)
         self._attempts = NotingAttempts(plan, run, manifest, warm, now)
         if self._is_stopped:
             self._attempts.stop()

@@ -231,7 +231,8 @@ class Reuse:
 
     def _remove_leftovers(self, kept: set[str]) -> dict[str, str]:
         """What native code wrote cannot be undone. It goes, and all who had a hand in it run."""
-        marks, reasons = marks_in(self._work), {}
+        marks = marks_in(self._work)
+        reasons: dict[str, str] = {}
         sources = {self._place_of(name): path for name, path in self._plan.files.items()}
         wanted: dict[str, tuple[str | None, str]] = {}
         for task in sorted(self._facts, key=lambda each: -self._facts[each].started):

@@ -19,7 +19,7 @@ _SAFE = frozenset(
 # A notebook with one of these may shape how libraries load, so it imports them itself.
 _SHAPES_IMPORTS = (
     "environ", "putenv", "%env", "%set_env", "dotenv", "pip ", "conda ", "sys.path", "experimental",
-    "matplotlibrc",
+    "matplotlibrc", "sys.modules", "meta_path", "cudf", "cuml", "monkey", "sklearnex", "backends",
 )  # fmt: skip
 
 
@@ -71,8 +71,7 @@ class WarmProcess:
             self._server = subprocess.Popen(
                 [sys.executable, "-P", ENTRY, "serve", *modules],
                 env=task_environment(),
-                cwd="/",
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 # Pipes, as a task's streams will be: Python remembers whether they can seek.
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,

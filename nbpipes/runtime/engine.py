@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import re
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -16,6 +17,10 @@ from traitlets.config import Config
 
 from . import bridge
 from .engine_settings import KERNEL_ENVIRONMENT
+
+_FRONT_END_MAGICS = ("autosave", "clear", "connect_info", "less", "man", "more", "qtconsole")
+# Not indented, so not in a coroutine.
+_NEEDS_RUNNING_LOOP = re.compile(r"^(?=\S).*\b(create_task|get_running_loop)\(", re.MULTILINE)
 
 
 def _send(kind: str, content: object) -> None:
@@ -54,7 +59,7 @@ class ZMQInteractiveShell(InteractiveShell):
     """Libraries such as pandas format their output by this name, and by `kernel`."""
 
     displayhook_class = Type(_ResultHook)
-    display_pub_class = Type(_Publisher)  # type: ignore[assignment]
+    display_pub_class = Type(_Publisher)
     kernel = SimpleNamespace()
 
     def init_environment(self) -> None:
@@ -75,17 +80,41 @@ class ZMQInteractiveShell(InteractiveShell):
         _send("output", ["error", content])
 
 
-def make_shell() -> InteractiveShell:
-    shell = ZMQInteractiveShell.instance(config=Config({"HistoryManager": {"enabled": False}}))
-    shell.set_hook("show_in_pager", lambda *_, **__: None)  # a kernel's pager leaves no output
+def make_shell() -> Any:
+    # Libraries tell a notebook by the section for the kernel's application.
+    config = Config({"HistoryManager": {"enabled": False}, "IPKernelApp": {}})
+    shell: Any = ZMQInteractiveShell.instance(config=config)
+    shell.set_hook("show_in_pager", _ignore)  # a kernel's pager leaves no output
+    for name in _FRONT_END_MAGICS:
+        shell.register_magic_function(_ignore, "line", name)
+    shell.magics_manager.register_lazy("store", "IPython.extensions.storemagic")
     return shell
+
+
+def _ignore(*_: object, **__: object) -> None:
+    pass
+
+
+def _run_cell(shell: Any, source: str) -> Any:
+    """A kernel runs every cell inside its event loop. Here only a cell that needs one gets it,
+    since Airflow's hooks and `asyncio.run` fail inside a loop."""
+    if not _NEEDS_RUNNING_LOOP.search(source):
+        return shell.run_cell(source, store_history=True)
+    code = shell.transform_cell(source)
+    if shell.should_run_async(source, transformed_cell=code):
+        return shell.run_cell(source, store_history=True)
+
+    async def inside_loop() -> Any:
+        return shell.run_cell(source, store_history=True)
+
+    return shell.loop_runner(inside_loop())
 
 
 def run_notebook(path: Path) -> None:
     shell = make_shell()
     for cell in json.loads(path.read_bytes())["cells"]:
         _send("cell", cell["id"])
-        result = shell.run_cell(cell["source"], store_history=True)
+        result = _run_cell(shell, cell["source"])
         if error := result.error_before_exec or result.error_in_exec:
             _send("failed", str(error))  # for when the session could not say more
             break

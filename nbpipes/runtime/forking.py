@@ -16,6 +16,8 @@ from .engine import make_shell
 from .process.imports import imports
 from .process.outside import library_folders
 
+_LOADED_BY_EVERY_TASK = ("IPython.core.logger", "encodings.utf_32_le", "zoneinfo")
+
 
 def serve(modules: list[str]) -> NoReturn:
     """Each request on standard input brings a task's streams, and a socket for its id and end."""
@@ -52,12 +54,15 @@ def serve(modules: list[str]) -> NoReturn:
 def _warm_up(modules: list[str]) -> None:
     gc.disable()
     del sys.argv[1:]
+    os.chdir("/")  # Matplotlib would take settings from the folder that the run was started in
     shell = make_shell()
     with shell.builtin_trap:  # as in a cell: pandas looks for `get_ipython` while it loads
-        for name in modules:
+        for name in (*_LOADED_BY_EVERY_TASK, *modules):
             with suppress(Exception):  # the task that imports it will say what is wrong
                 import_module(name)
     shell.run_cell("pass", silent=True)
+    sys.stdout.flush()  # or every task would print what is left in the buffers
+    sys.stderr.flush()
     library_folders()
     imports.watch()
     imports.index()

@@ -1,14 +1,18 @@
-"""Runs a task notebook in a real Jupyter kernel, through papermill."""
+"""Runs a task notebook in a real Jupyter kernel.
 
-import subprocess
+It speaks to the kernel itself, since importing papermill takes longer than starting one.
+"""
+
+import json
+import os
+from contextlib import suppress
 from pathlib import Path
+from queue import Empty
+from subprocess import DEVNULL
 from typing import Any
 
-import papermill
 from jupyter_client.kernelspec import KernelSpecManager, NoSuchKernel
-from nbclient.exceptions import DeadKernelError
-from papermill.clientwrap import PapermillNotebookClient
-from papermill.engines import Engine, papermill_engines
+from jupyter_client.manager import KernelManager
 
 from . import bridge
 
@@ -17,47 +21,75 @@ _OUTPUTS = (
 )  # fmt: skip
 
 
-class _Client(PapermillNotebookClient):  # type: ignore[misc]
-    def execute_cell(self, cell: Any, *arguments: Any, **options: Any) -> Any:
-        bridge.ask("cell", cell.id)
-        return super().execute_cell(cell, *arguments, **options)
-
-    def process_message(self, message: Any, *arguments: Any) -> Any:
-        if message["msg_type"] in _OUTPUTS:
-            bridge.ask("output", [message["msg_type"], message["content"]])
-        return super().process_message(message, *arguments)
+class _KernelDied(Exception):
+    pass
 
 
-class _ForwardingEngine(Engine):  # type: ignore[misc]
-    @classmethod
-    def execute_managed_notebook(cls, manager: Any, kernel_name: str, **_: Any) -> None:
-        client = _Client(
-            manager, kernel_name=kernel_name, timeout=None, shutdown_kernel="immediate"
-        )
+class _Kernel:
+    def __init__(self, name: str) -> None:
+        self.manager = KernelManager(kernel_name=name)
+        # Or its debugger's warning about frozen modules would join the first cell's output.
+        environment = os.environ | {"PYDEVD_DISABLE_FILE_VALIDATION": "1"}
         # The kernel echoes what it captures to its own streams.
-        client.execute(stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        self.manager.start_kernel(env=environment, stdout=DEVNULL, stderr=DEVNULL)
+        self._client = self.manager.client()
+        self._client.start_channels(stdin=False, hb=False, control=False)
+
+    def wait_until_heard(self) -> None:
+        """Outputs are broadcast, so those sent before we hear the first message would be lost."""
+        while True:
+            self._next(self._client.get_shell_msg, self._client.kernel_info())
+            with suppress(Empty):
+                self._client.get_iopub_msg(timeout=0.05)
+                return
+
+    def execute(self, source: str, silent: bool = False) -> str | None:
+        """Passes its outputs on, and gives its error."""
+        request = self._client.execute(source, silent, allow_stdin=False)
+        while True:
+            message = self._next(self._client.get_iopub_msg)
+            if message["msg_type"] in _OUTPUTS and message["parent_header"]:
+                bridge.ask("output", [message["msg_type"], message["content"]])
+            is_idle = message["content"].get("execution_state") == "idle"
+            if is_idle and message["parent_header"].get("msg_id") == request:
+                reply = self._next(self._client.get_shell_msg, request)["content"]
+                return None if reply["status"] == "ok" else str(reply.get("evalue", "aborted"))
+
+    def _next(self, receive: Any, request: str | None = None) -> Any:
+        while True:
+            try:
+                message = receive(timeout=0.5)
+            except Empty:
+                if not self.manager.is_alive():
+                    raise _KernelDied from None
+            else:
+                if request in (None, message["parent_header"].get("msg_id")):
+                    return message
 
 
-def run_notebook(path: Path, export: str, kernel: str) -> None:
-    papermill_engines.register("nbpipes", _ForwardingEngine)
+def run_notebook(path: Path, export: str, name: str) -> None:
     try:
-        papermill.execute_notebook(
-            str(path).replace("{", "{{").replace("}", "}}"),  # papermill formats paths
-            None,
-            parameters={"nbpipes_export": export},
-            engine_name="nbpipes",
-            kernel_name=kernel,
-            progress_bar=False,
-        )
-    except papermill.PapermillExecutionError as error:
-        bridge.ask("failed", error.evalue)
-    except DeadKernelError:
-        bridge.ask("died", "The kernel died")
+        kernel = _Kernel(name)
     except NoSuchKernel:
         known = ", ".join(KernelSpecManager().find_kernel_specs()) or "none"
-        bridge.ask(
-            "failed",
-            f"This machine has no kernel named {kernel}.\n"
-            f"  Fix: install it, or give --kernel one that it has ({known}).",
-        )
+        fix = f"install it, or give --kernel one that it has ({known})"
+        bridge.ask("failed", f"This machine has no kernel named {name}.\n  Fix: {fix}.")
+        return
+    try:
+        _run_cells(kernel, json.loads(path.read_bytes())["cells"], export)
+    except _KernelDied:
+        bridge.ask("died", "The kernel died")
+    finally:
+        kernel.manager.shutdown_kernel(now=True)
     bridge.ask("cell", None)
+
+
+def _run_cells(kernel: _Kernel, cells: list[dict[str, Any]], export: str) -> None:
+    kernel.wait_until_heard()
+    for cell in cells:
+        bridge.ask("cell", cell["id"])
+        if (error := kernel.execute(cell["source"])) is not None:
+            bridge.ask("failed", error)  # for when the session could not say more
+            return
+        if "parameters" in cell["metadata"].get("tags", ()):
+            kernel.execute(f"nbpipes_export = {export!r}", silent=True)

@@ -113,9 +113,7 @@ def test_a_parameter_reaches_tasks_through_the_cells_above(tmp_path):
 
 
 def test_an_operators_sample(tmp_path):
-    operator = (
-        "%%pipeline_operator ask BashOperator --result answer --sample {}\nbash_command = 'ls'"
-    )
+    operator = "%%pipeline_operator ask EmptyOperator --result answer --sample {}\n"
     changed(tmp_path, [operator.format(1), "print(answer)"])
     assert why(changed(tmp_path, [operator.format(1), "print(answer)"])) == {}
     assert printed(changed(tmp_path, [operator.format(2), "print(answer)"])) == "2\n"
@@ -148,15 +146,18 @@ def test_changed_files(tmp_path, monkeypatch, place):
     at = f"{data}/" if place == "absolute" else ""
     if place == "absolute":
         monkeypatch.setenv("PYTHONPATH", str(data))
+        monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # Python itself would miss the edit
     settings = "--workdir ." if place == "workdir" else ""
     tasks = [
         "print('untouched')",
         f"print(open('{at}a.csv').read())",
         "import helper\nprint(helper.VALUE)",
         f"import os\nprint(len(os.listdir('{at}parts')))",
-        f"import sqlite3\nprint(sqlite3.connect('{at}n.db').execute('select * from t').fetchone()[0])",
-        f"from pyarrow import parquet\nprint(parquet.ParquetFile(f'{at}n{{2 - 1}}.parquet').read()[0][0])",
-    ]  # fmt: skip
+        f"import sqlite3\ndatabase = sqlite3.connect('{at}n.db')\n"
+        "print(database.execute('select * from t').fetchone()[0])",
+        f"from pyarrow import parquet\nfile = parquet.ParquetFile(f'{at}n{{2 - 1}}.parquet')\n"
+        "print(file.read()[0][0])",
+    ]
     write_inputs(data, 1)
     assert printed(changed(tmp_path, tasks, settings=settings)).split()[1:] == ["1"] * 5
     assert why(changed(tmp_path, tasks, settings=settings)) == {}
