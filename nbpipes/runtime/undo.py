@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from .copies import fresh_marks, mark_of
 from .store import RunStore, safe_name
 
 
@@ -16,14 +17,6 @@ class _Entry(NamedTuple):
     mark: str | None  # None if there was no such file
     copy: str | None
     writer: str | None
-
-
-def _mark(path: Path) -> str | None:
-    """Unlike a signature, it is the same for a copy of the file."""
-    with suppress(OSError, ValueError):
-        status = path.stat()
-        return f"{status.st_size} {status.st_mtime_ns}"
-    return None
 
 
 class Undo:
@@ -58,7 +51,7 @@ class Undo:
         if os.path.isfile(source):
             shutil.copy2(source, self._folder / (copy := uuid.uuid4().hex))
         with open(self._journal, "a") as journal:
-            print(json.dumps([name, _mark(source), copy, self._writers.get(name)]), file=journal)
+            print(json.dumps([name, mark_of(source), copy, self._writers.get(name)]), file=journal)
 
     def forget_unchanged(self) -> None:
         """At the task's end, so that a later task's change is not taken for its own."""
@@ -79,17 +72,21 @@ class Undo:
 
     def roll_back(self, writers: dict[str, str] | None = None, set_aside: bool = False) -> None:
         """With `set_aside`, what the task wrote moves to the run's folder `replaced`."""
-        for entry in reversed(self._entries()):
-            # A task above that ran again has put its own, newer file there.
-            if self._has_changed(entry) and (
-                writers is None or writers.get(entry.name) == entry.writer
-            ):
-                target = self._work / entry.name
-                if set_aside and target.is_file():
-                    aside = self._run.local("replaced", self._key) / entry.name
-                    aside.parent.mkdir(parents=True, exist_ok=True)
-                    target.replace(aside)
-                self._put_back(target, entry.copy)
+        entries = self._entries()
+        fresh = fresh_marks(self._run) if entries else {}
+        for entry in reversed(entries):
+            target = self._work / entry.name
+            # A new export, or a task above that ran again, may have put a newer file there.
+            is_newer = mark_of(target) == fresh.get(entry.name, "") or (
+                writers is not None and writers.get(entry.name) != entry.writer
+            )
+            if is_newer or not self._has_changed(entry):
+                continue
+            if set_aside and target.is_file():
+                aside = self._run.local("replaced", self._key) / entry.name
+                aside.parent.mkdir(parents=True, exist_ok=True)
+                target.replace(aside)
+            self._put_back(target, entry.copy)
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def _entries(self) -> list[_Entry]:
@@ -98,7 +95,7 @@ class Undo:
         return [_Entry(*json.loads(line)) for line in lines]
 
     def _has_changed(self, entry: _Entry) -> bool:
-        return _mark(self._work / entry.name) != entry.mark
+        return mark_of(self._work / entry.name) != entry.mark
 
     def _put_back(self, target: Path, copy: str | None) -> None:
         if target.is_dir():

@@ -1,7 +1,5 @@
 """The folder in which a task's cells run."""
 
-import fcntl
-import filecmp
 import json
 import os
 import re
@@ -9,11 +7,10 @@ import shutil
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
 
 from .bridge import SCRATCH_VARIABLE
+from .copies import LEDGER, copy_file, files_under, locked, update_copies
 from .errors import HandOverError
 from .lineage import Lineage
 from .manifest import COPIED_FILES, Manifest
@@ -31,18 +28,6 @@ _QUOTED_NAME = re.compile(r"""["']([\w./ -]+\.\w+)["']""")
 _SHELL_WORD = re.compile(r"""[^\s"'`<>|;&()=,\0]+""")
 
 
-def _files_under(root: Path) -> Iterator[str]:
-    for folder, folders, names in os.walk(root):
-        folders[:] = [name for name in folders if name != "__pycache__"]
-        yield from (os.path.relpath(os.path.join(folder, name), root) for name in names)
-
-
-def _copy(source: Path, target: Path) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    shutil.copy(source, target)
-    target.chmod(target.stat().st_mode | 0o200)  # the export may be read-only
-
-
 def _lay_out(root: Path, manifest: Manifest) -> Path:
     for folder in (".", *manifest.folders):
         (root / manifest.notebook_folder / folder).mkdir(parents=True, exist_ok=True)
@@ -51,20 +36,8 @@ def _lay_out(root: Path, manifest: Manifest) -> Path:
 
 def fill_working_folder(run: RunStore, export: str, manifest: Manifest) -> Path:
     """Bring the run's copies up to date with the export. Gives the folder that cells run in."""
-    root, source = run.local("work"), Path(export, COPIED_FILES)
-    with _locked(run.local("copied.json")) as ledger:
-        ledger.seek(0)
-        copied: dict[str, str] = json.loads(ledger.read() or "{}")
-        now = {name: signature(str(source / name)) for name in _files_under(source)}
-        for name in (name for name, mark in now.items() if copied.get(name) != mark):
-            if not (root / name).is_file() or not filecmp.cmp(source / name, root / name, False):
-                _copy(source / name, root / name)
-        for name in copied.keys() - now.keys():
-            (root / name).unlink(missing_ok=True)
-        if now != copied:
-            ledger.truncate(0)
-            json.dump(now, ledger)
-    return _lay_out(root, manifest)
+    update_copies(run, Path(export, COPIED_FILES))
+    return _lay_out(run.local("work"), manifest)
 
 
 class Workdir:
@@ -96,7 +69,7 @@ class SharedWorkdir(Workdir):
 
     def __init__(self, run: RunStore, export: str, manifest: Manifest, lineage: Lineage) -> None:
         self._undo = Undo(run, lineage.key)
-        with _locked(run.local("restart.lock")):
+        with locked(run.local("restart.lock")):
             _take_back_later_work(run, manifest, lineage)
         self._undo.restart(lineage.file_writers())
         super().__init__(run.local("work"), fill_working_folder(run, export, manifest))
@@ -124,19 +97,12 @@ class SharedWorkdir(Workdir):
         self._undo.forget_unchanged()
 
 
-@contextmanager
-def _locked(path: Path) -> Iterator[IO[str]]:
-    with open(path, "a+") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        yield file
-
-
 def _take_back_later_work(run: RunStore, manifest: Manifest, lineage: Lineage) -> None:
     """A task that was cleared must not see the files that the tasks below it wrote."""
     if run.reopen() and run.local("work").exists():  # it is no longer known who wrote what
         run.local("replaced").mkdir(exist_ok=True)
         run.local("work").rename(run.local("replaced") / f"work~{uuid.uuid4().hex[:6]}")
-        run.local("copied.json").unlink(missing_ok=True)
+        run.local(LEDGER).unlink(missing_ok=True)
     step = lineage.step
     # A task with a trigger rule of its own may be running now.
     below = [each.id for each in manifest.descendants(step.id) if not each.tolerant]
@@ -169,8 +135,8 @@ class ShippedWorkdir(Workdir):
         root = Path(
             tempfile.mkdtemp(prefix="nbpipes-", dir=os.environ.get(SCRATCH_VARIABLE))
         ).resolve()
-        for name in _files_under(source := Path(export, COPIED_FILES)):
-            _copy(source / name, root / name)
+        for name in files_under(source := Path(export, COPIED_FILES)):
+            copy_file(source / name, root / name)
         super().__init__(root, _lay_out(root, manifest))
         assert isinstance(run.storage, RemoteStorage)
         self._run, self._storage = run, run.storage
@@ -200,7 +166,7 @@ class ShippedWorkdir(Workdir):
     def _scan(self) -> dict[str, str]:
         folders = (os.path.relpath(folder, self.root) for folder, _, _ in os.walk(self.root))
         found = {f"{folder}/": "" for folder in folders if "__pycache__" not in folder}
-        return found | {name: signature(str(self.root / name)) for name in _files_under(self.root)}
+        return found | {name: signature(str(self.root / name)) for name in files_under(self.root)}
 
     def ship(self, record: Record, key: str) -> None:
         now = self._scan()
@@ -228,4 +194,5 @@ def open_workdir(run: RunStore, export: str, manifest: Manifest, lineage: Lineag
             f"The working folder {path} does not exist on this machine.\n"
             "  Fix: create or mount it here, or change `%pipeline --workdir`."
         )
+    run.reopen()
     return Workdir(None, path)

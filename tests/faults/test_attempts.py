@@ -67,6 +67,25 @@ def test_a_cleared_task_does_not_see_the_files_of_those_below(tmp_path, either_s
     assert kept.read_text() == "late\n"
 
 
+def test_a_new_export_renews_the_copied_files_that_no_task_has_changed(tmp_path, store):
+    tasks = [
+        "open('made' + '.txt', 'w').write('by the run');",
+        *(
+            f"%%pipeline_task {name} --after t1\nprint(int(open('number.txt').read()))"
+            for name in "ab"
+        ),
+        "%%pipeline_task last --after t1\nprint(open('made' + '.txt').read())",
+    ]
+    (tmp_path / "made.txt").write_text("from an old session")
+    (tmp_path / "number.txt").write_text("not a number")
+    by_hand = RunByHand(tmp_path, tasks, store, "--include *.txt")
+    by_hand.succeed("t1")
+    assert all("ValueError" in by_hand.fail(task) for task in "ab")
+    (tmp_path / "number.txt").write_text("7")
+    by_hand = RunByHand(tmp_path, tasks, store, "--include *.txt")
+    assert [by_hand.succeed(task) for task in ("a", "b", "last")] == ["7\n", "7\n", "by the run\n"]
+
+
 def test_a_list_that_shrinks_leaves_no_files_of_the_old_items(tmp_path, either_store):
     (switch := tmp_path / "switch").write_text("ab")
     tasks = [
