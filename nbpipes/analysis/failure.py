@@ -46,8 +46,8 @@ def failure_problems(pipeline: Pipeline, prelude: tuple[Block, ...]) -> Iterator
         if block.role == "code" and block not in prelude and not is_fixed:
             yield Problem(
                 "failure-needs-task",
-                f"The --on-failure function needs {', '.join(sorted(names))}, which a task computes. "
-                "It is called whichever task fails, so that value may not exist.",
+                f"The --on-failure function needs {', '.join(sorted(names))}, which a task "
+                "computes. It is called whichever task fails, so that value may not exist.",
                 "Work it out inside the function, or in a %%pipeline_setup cell.",
                 block.cell,
                 block.first_line + statement.lineno - 1,

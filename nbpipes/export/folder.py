@@ -33,7 +33,7 @@ def replace_folder(target: Path, files: Mapping[str, bytes | Path]) -> None:
             _swap(staged, target)
     except OSError as error:
         cause = f"Cannot write {target}: {error}."
-        fix = "Mend that, or choose another folder with --out."
+        fix = "Mend that, or choose another folder."
         raise Refused(Problem("cannot-write", cause, fix)) from None
 
 
@@ -48,7 +48,7 @@ def _added_files(target: Path) -> dict[str, Path]:
         ours = {LISTING, *json.loads((target / LISTING).read_bytes())}
     except (FileNotFoundError, NotADirectoryError, ValueError, TypeError):
         cause = f"{target} exists, and nbpipes did not write it."
-        fix = "Move it away, choose another folder with --out, or rename the pipeline."
+        fix = "Move it away, choose another folder, or rename the pipeline."
         raise Refused(Problem("foreign-folder", cause, fix)) from None
     found = {}
     for root, folders, names in os.walk(target):

@@ -11,6 +11,7 @@ from typing import Any
 from ..errors import did_you_mean
 from ..model import Cell, Problem, Task, TaskOptions
 from ..runtime.decorator import KINDS, branch_names, followed, spellings
+from .constants import Constants
 from .functions import FILE, Call, Function, Functions
 from .imports import Imports
 from .keywords import is_for_run_time, read_keyword
@@ -45,6 +46,7 @@ class Heading:
 class CallTasks:
     def __init__(self, functions: Functions, imports: Imports, taken: Iterable[str]) -> None:
         self.problems: list[Problem] = []
+        self.constants = Constants()
         self._functions = functions
         self._imports = imports
         self._taken = set(taken)
@@ -125,7 +127,8 @@ class CallTasks:
             if name == "after":
                 nodes = getattr(keyword.value, "elts", [keyword.value])
                 return {"after": tuple(n for node in nodes for n in self._after(node, known))}
-            return read_keyword(function.kind, name, evaluate(keyword.value, known, self._imports))
+            value = evaluate(self.constants.inline(keyword.value), known, self._imports)
+            return read_keyword(function.kind, name, value)
         except NotStatic:
             raise BadValue(
                 f"{ast.unparse(keyword.value)} is not known before the notebook runs.",

@@ -107,10 +107,13 @@ class CellCutter:
 
     def _rounds(self, loop: ast.For, known: Known) -> list[dict[str, object]]:
         try:
-            found = rounds(loop.target, loop.iter, known, self._imports) if can_unroll(loop) else []
+            found = self._values(loop, known) if can_unroll(loop) else []
         except NotStatic:
             return []
         return found if found and self._makes_tasks(loop.body, {**known, **found[0]}) else []
+
+    def _values(self, loop: ast.For | ast.comprehension, known: Known) -> list[dict[str, object]]:
+        return rounds(loop.target, self._tasks.constants.inline(loop.iter), known, self._imports)
 
     def _makes_tasks(self, statements: list[ast.stmt], known: Known) -> bool:
         return any(
@@ -156,7 +159,7 @@ class CellCutter:
         if others or loop.ifs or any(isinstance(part, _SCOPES) for part in ast.walk(node.elt)):
             return []
         try:
-            found = rounds(loop.target, loop.iter, known, self._imports)
+            found = self._values(loop, known)
         except NotStatic:
             return []
         if not all(is_immutable(value) for values in found for value in values.values()):

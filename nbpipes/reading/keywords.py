@@ -24,6 +24,8 @@ def read_keyword(kind: str, name: str, value: object) -> Mapping[str, Any]:
     """One keyword as values of a `%%pipeline_task` line, by field. Raises BadValue."""
     if name in _WITHOUT_EFFECT:
         return {}
+    if name == "python_version" and kind == "virtualenv":
+        return {"python": f"python{value}"}
     if name == "arguments" and isinstance(value, dict):
         return {"arguments": tuple(value.items())}
     if name in _OPTIONS and name != "arguments":

@@ -38,10 +38,13 @@ class TaskFunctions:
 
     def cut(self, block: Block) -> list[Block | Task]:
         """A plain cell as tasks and the code between them."""
-        module = self._parse(block) if python_body(block.source) == block.source else None
-        if module is None:
+        if python_body(block.source) != block.source:
             self.look_at(block)
             return [block]
+        self.tasks.constants.note(block, set(_WORD.findall(block.source)), is_plain=True)
+        if (module := self._parse(block)) is None:
+            return [block]
+        self._refuse_arrows(block, module)
         cutter = CellCutter(block, self._functions, self.tasks, self._imports, self._variables)
         try:
             cutter.cut(module)
@@ -59,6 +62,7 @@ class TaskFunctions:
 
     def look_at(self, block: Block) -> None:
         """Follow a cell whose calls cannot be tasks."""
+        self.tasks.constants.note(block, set(_WORD.findall(block.source)), is_plain=False)
         if module := self._parse(block):
             for statement in module.body:
                 self._functions.define(statement)
@@ -92,6 +96,16 @@ class TaskFunctions:
             return None
         module = try_parse(python_body(block.source))
         return module if module and module.body else None
+
+    def _refuse_arrows(self, block: Block, module: ast.Module) -> None:
+        for statement in module.body:
+            match statement:
+                case ast.Expr(ast.BinOp(_, ast.RShift() | ast.LShift(), right)):
+                    if any(map(self._functions.call, getattr(right, "elts", [right]))):
+                        cause = "A call gives the function's result, so >> cannot order tasks."
+                        fix = "Make each call on its own line, as second.override(after=first)()."
+                        line = statement.lineno + block.first_line - 1
+                        self._problems[Problem("arrow", cause, fix, block.cell, line)] = None
 
     def _note_plain_calls(self, block: Block, statements: Iterable[ast.AST]) -> None:
         for statement in statements:

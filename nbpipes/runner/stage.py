@@ -11,7 +11,7 @@ from ..model import Plan, PlannedTask, Problem
 
 
 def stage_export(plan: Plan, folder: Path) -> None:
-    """The same notebooks and runtime as an export has. Files are linked, as each run copies them."""
+    """An export's notebooks and runtime. Files are linked, as each run copies them."""
     links = {copied_path(plan, name): path for name, path in plan.files.items()}
     links["nbpipes_runtime"] = Path(runtime.__file__).parent
     files: dict[str, bytes | Path] = {**task_files(plan), **links}
@@ -50,7 +50,7 @@ def refuse_missing_samples(plan: Plan, selected: set[str]) -> None:
 def _no_sample(operator: PlannedTask, name: str, reader: PlannedTask) -> Problem:
     return Problem(
         "no-sample",
-        f"Task {reader.id} reads `{name}`, this operator's result, and a local run fires no operator.",
+        f"Task {reader.id} reads `{name}`, the result of an operator that no local run fires.",
         "Add `--sample VALUE` to the operator, or run with `--airflow`.",
         operator.task.cell,
         task=operator.id,

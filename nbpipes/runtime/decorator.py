@@ -205,8 +205,8 @@ class Decorator:
         if not (only_calls and is_own) or "after" in options:
             return marked
         # It stays the very function, so process pools, `await` and tracebacks see no wrapper.
-        for method in ("override", "partial", "expand", "expand_kwargs"):
-            setattr(function, method, getattr(marked, method))
+        for name in ("function", "override", "partial", "expand", "expand_kwargs"):
+            setattr(function, name, getattr(marked, name))
         return function
 
 

@@ -1,4 +1,4 @@
-"""Environments, alerts, trigger rules and large preludes, as planned and as a local run has them."""
+"""Environments, alerts, trigger rules and large preludes, in plans and in local runs."""
 
 import os
 import re

@@ -105,6 +105,14 @@ def run_as_tasks(source):
         ("x = f()\n@task\ndef h(): return x\ny = h()", ["f", "h"]),
         ("h = task(plain)\nx = h(1)", ["h"]),
         ("f = plain\nx = f(1)", []),
+        ("NS = [1, 2]  # NS\nprint(NS[0])\nfor n in NS:\n  f(n)", ["f", "f__1"]),
+        ("N = 2\nx = g(*[f(n + N) for n in range(N)])", ["f", "f__1", "g"]),
+        ("D = {'p': 1}\nfor k, n in D.items():\n  f.override(group=k)(n)", ["p.f"]),
+        ("ID = 'one'\nf.override(task_id=ID)()", ["one"]),
+        ("NS = [1]\nNS.append(2)\nfor n in NS:\n  f(n)", []),
+        ("NS = [1]\nz = NS\nz += [2]\nfor n in NS:\n  f(n)", []),
+        ("N = 1\nif a:\n  N = 2\nfor n in range(N):\n  f(n)", []),
+        ("N = 1\nexec('N = 2')\nfor n in range(N):\n  f(n)", []),
         ("b += f((b := a), a)", []),
         ("x = g(b, f((b := a)))", ["f", "g"]),
         ("def bump():\n  global a\n  a += 1\n  return a\nx = g(a, bump(), f())", ["f", "g"]),
@@ -165,6 +173,22 @@ def test_a_branch_skips_what_it_does_not_choose(choice, skipped):
         "c = f(a)"
     )
     assert run_as_tasks(source) == (run_as_notebook(source), skipped)
+
+
+@pytest.mark.parametrize("header", ["%%pipeline_params", "%%pipeline_task t --when a"])
+def test_what_a_run_may_set_is_no_constant(header):
+    found = tasks(FUNCTIONS, f"{header}\nN = 2", "for n in range(N):\n  f(n)")
+    assert not any(task.call for task in found.values())
+
+
+def test_what_a_function_above_may_change_is_no_constant():
+    cells = ("def grow(): NS.append(2)", "NS = [1]\ngrow()", "for n in NS:\n  f(n)")
+    assert not any(task.call for task in tasks(FUNCTIONS, *cells).values())
+
+
+def test_airflows_arrows_are_refused_with_what_to_write():
+    (error,) = errors_of(read(FUNCTIONS, "f() >> [g(), f()]"))
+    assert "override(after=first)" in error
 
 
 def test_a_cell_that_follows_a_branch_has_a_condition():

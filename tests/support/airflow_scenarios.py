@@ -41,7 +41,8 @@ SCENARIOS = {
     ],
     "export_manual": ["%pipeline --schedule @yearly\nimport nbpipes", PRINT_DATES],
     "export_secrets": [
-        "import nbpipes\n\n@nbpipes.task\ndef held():\n    print(url[::-1])\n    return {'url': url}",
+        "import nbpipes\n\n@nbpipes.task\ndef held():\n"
+        "    print(url[::-1])\n    return {'url': url}",
         f"%%pipeline_task shell\n{READ_SECRETS}",
         f"%%pipeline_task kernel --kernel python3 --independent\n{READ_SECRETS}",
         "result = held()",
