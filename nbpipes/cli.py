@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
@@ -25,6 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # The process is ours, and short. Looking for garbage would take a fifth of its time.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
     try:
         status = _answer(words)
         sys.stdout.flush()

@@ -16,12 +16,14 @@ from .forms import columns, report_json
 from .histories import LocalHistory
 
 _LOCAL_ONLY = ("date", "jobs", "start", "until", "only", "resume", "changed")
+_RESUME = "After a fix, --resume runs only what failed and what lies below it."
 
 
 @dataclass(frozen=True)
 class Ran(Result):
     plan: Plan
     report: RunReport
+    is_local: bool = True
 
     def json(self) -> object:
         return report_json(self.report)
@@ -39,6 +41,7 @@ class Ran(Result):
                 f"Run {report.run_id} of {report.dag_id}: {report.state}",
                 *(f"  {line}" for line in columns(rows)),
                 *columns([(f"{name}:", place) for name, place in places.items() if place]),
+                *([_RESUME] if report.state == "failed" and self.is_local else []),
             ]
         )
 
@@ -63,7 +66,7 @@ def run(request: Request) -> Ran:
         if given.airflow:
             from ..remote.scratch_run import run_on_airflow
 
-            return Ran(plan, run_on_airflow(plan, params, update))
+            return Ran(plan, run_on_airflow(plan, params, update), is_local=False)
         local["resume"] = LATEST if given.resume else None
         return Ran(plan, LocalRun(plan, RunOptions(params, **local)).execute(update))
 

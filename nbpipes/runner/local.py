@@ -82,6 +82,8 @@ class LocalRun:
             manifest = Manifest.load(export)
             self._prepare(export, manifest, warm)
             try:
+                if warm and (self._reasons or not self._options.reuses):
+                    warm.wait_until_ready()
                 workers = self._options.jobs or max(os.cpu_count() or 1, 4)
                 self._schedule.run(workers, lambda: on_update(self._progress()))
             finally:

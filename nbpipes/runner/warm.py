@@ -78,6 +78,10 @@ class WarmProcess:
                 start_new_session=True,
             )
 
+    def wait_until_ready(self) -> None:
+        """So that its imports count toward no task's time-out. It also returns if it has died."""
+        self._control.recv(16)
+
     def spawn(self, environment: dict[str, str], stdout: int, stderr: int) -> Child:
         report, theirs = socket.socketpair()
         with theirs, self._lock:

@@ -24,6 +24,7 @@ def serve(modules: list[str]) -> NoReturn:
     control = socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     _warm_up(modules)
+    control.send(b"ready")
     wake, waker = socket.socketpair()
     waker.setblocking(False)
     signal.set_wakeup_fd(waker.fileno())
