@@ -85,7 +85,8 @@ def _conflicts(earlier: _Party, later: _Party) -> Iterator[str]:
             fix = f"add `--changes {name}` to task {first}, or `--after {first}` to task {second}"
             yield message(f"changed `{name}` in place", fix)
     for name in earlier.record.names if earlier.record.items is None else ():
-        if later.record.taken.get(name, earlier.step.order) < earlier.step.order:
+        is_same = later.record.imports_taken.get(name, "") == earlier.record.imports_bound.get(name)
+        if later.record.taken.get(name, earlier.step.order) < earlier.step.order and not is_same:
             yield message(f"set or deleted `{name}`")
     for key in earlier.record.state_changed:
         if _depends_on(later.record, key):

@@ -9,6 +9,7 @@ from .inputs import OUTPUT_NAME, RECENT_OUTPUTS, Inputs, Unavailable
 from .lineage import Lineage
 from .manifest import EVERYTHING, Manifest
 from .process import state
+from .process.imports import imports
 from .record import Binding, Record
 from .store import RunStore, safe_name
 from .values.heap import Bundle
@@ -57,7 +58,15 @@ class Outputs:
                         value.flush()  # a kernel would have, on shutting down
         names = self._record.names
         names |= {name: Binding() for name in self._inputs.at_start.keys() - variables.keys()}
-        pending = [n for n in bound if self._is_wanted(n) or self._may_be_pickled(bound[n])]
+        self._record.imports_taken = imports.paths_of(self._inputs.at_start)
+        self._record.imports_bound = imported = imports.paths_of(bound)
+        pending = [
+            name
+            for name, value in bound.items()
+            if self._is_wanted(name)
+            or self._may_be_pickled(value)
+            or (name in imported and self._is_read_later(name))
+        ]
         while pending:
             names |= {name: self._store(name, bound[name]) for name in pending}
             pending = sorted(self._packer.globals_read() & bound.keys() - names.keys())

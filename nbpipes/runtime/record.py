@@ -57,6 +57,8 @@ class Record:
     results: dict[str, str] = field(default_factory=dict)  # digests of operators' results
     # What it really touched.
     taken: dict[str, int] = field(default_factory=dict)  # name -> order of the task it came from
+    imports_taken: dict[str, str] = field(default_factory=dict)  # name -> what it stands for
+    imports_bound: dict[str, str] = field(default_factory=dict)
     bundles_read: dict[str, list[int]] = field(default_factory=dict)  # id -> keys reached
     bundles_changed: dict[str, list[int]] = field(default_factory=dict)  # id -> keys not changed
     state_read: dict[str, str] = field(default_factory=dict)  # key -> digest of the value

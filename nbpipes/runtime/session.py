@@ -7,8 +7,7 @@ import pickle
 import sys
 import threading
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from datetime import UTC, datetime
 from importlib import import_module
 from pathlib import Path
@@ -19,7 +18,7 @@ import cloudpickle
 from . import api, bridge
 from .cells import Cells
 from .conflicts import EVERY_VARIABLE, check_conflicts
-from .errors import HandOverError, NbpipesError, StoreError
+from .errors import HandOverError, NbpipesError
 from .inputs import Inputs
 from .job import Job, RunContext
 from .lineage import Lineage
@@ -77,6 +76,7 @@ class Session:
         self._job = job
         self._manifest = manifest = Manifest.load(job.export)
         self._step = manifest.steps[job.task]
+        self._is_last = job.task == next(reversed(manifest.steps))
         self._cells = Cells(
             shell, Path(job.export, self._step.notebook or ""), lambda why: _tell("failed", why)
         )
@@ -90,7 +90,7 @@ class Session:
         self._setup_cell: str | None = None
         self._state_is_whole = False
         self._items: list[object] | None = None
-        with self._storing():
+        with self._run.writing():
             self._forget_earlier_attempt()
             self._workdir = open_workdir(self._run, job.export, manifest, lineage)
         _tell("workdir", str(self._workdir.path))
@@ -101,9 +101,7 @@ class Session:
         imports.watch()
         around = surroundings_of(shell, self._workdir.root)
         self._inputs = Inputs(shell, around, manifest, job, self._run, lineage)
-        self._inputs.heap.watching = job.map_index is not None or any(
-            order > self._step.order for order in manifest.last_reader.values()
-        )
+        self._inputs.heap.watching = job.map_index is not None or not self._is_last
         self._inputs.at_start = self._inputs.variables()
         self._state = state.ProcessState(manifest, lambda value: contents_of(value, around))
         self._environment = dict(os.environ)
@@ -112,6 +110,7 @@ class Session:
             str(self._workdir.root or self._workdir.path),
             self._workdir.before_write,
             self._workdir.before_program,
+            self._run.storage.locate(self._run.path("values")),
         )
 
     def param(self, name: str, default: object) -> object:
@@ -186,6 +185,7 @@ class Session:
 
     def _enter_workdir(self) -> None:
         os.chdir(self._workdir.path)
+        self._shell.user_ns["_dh"][:] = [self._workdir.path]
         if "" not in sys.path:  # where a kernel has it
             libraries = (i for i, entry in enumerate(sys.path) if entry.endswith("-packages"))
             sys.path.insert(next(libraries, 0), "")
@@ -215,7 +215,7 @@ class Session:
         job, lineage = self._job, self._lineage
         record = Record(job.task, uuid.uuid4().hex, lineage.nearest, job.map_index)
         record.skipped, record.stopped = self._skipped is not None, self._cells.stopped
-        with self._storing():
+        with self._run.writing():
             if self._state_is_whole:
                 self._fill(record)
             data = record.encode()
@@ -275,8 +275,7 @@ class Session:
         record.unrepeatable = next((why for why, holds in reasons.items() if holds), None)
 
     def _refuse_running_threads(self) -> None:
-        is_last = self._step.id == next(reversed(self._manifest.steps))
-        for thread in [] if is_last else threading.enumerate():
+        for thread in [] if self._is_last else threading.enumerate():
             work = (
                 type(thread),
                 getattr(thread, "_target", None),
@@ -297,13 +296,3 @@ class Session:
                     "its items share.\n  Fix: change it in a task above; for random numbers, seed "
                     "a generator for each item."
                 )
-
-    @contextmanager
-    def _storing(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise StoreError(
-                f"The store {self._run.storage.locate('')} cannot be written: {error}\n"
-                "  Fix: make room or allow access there, or name another with `%pipeline --store`."
-            ) from error

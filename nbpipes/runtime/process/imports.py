@@ -80,8 +80,7 @@ class Imports:
         for name in reversed(self._unindexed):  # so that the first to hold an object wins
             homes.update(zip(map(id, self.originals[name].values()), repeat(name)))
         self._unindexed = []
-        for key in homes.keys() - self._homes.keys():
-            self._homes[key] = homes[key]
+        self._homes |= {key: name for key, name in homes.items() if key not in self._homes}
 
     def home_of(self, value: object) -> tuple[str, str] | None:
         """The module and name under which importing gives this very object."""
@@ -90,6 +89,18 @@ class Imports:
         if (module := self._homes.get(id(value))) is None:
             return None
         return module, next(name for name, each in self.originals[module].items() if each is value)
+
+    def paths_of(self, variables: dict[str, Any]) -> dict[str, str]:
+        """For those that an import gives, which is the same thing in every task."""
+        paths = {}
+        for name, value in variables.items():
+            if issubclass(type(value), ModuleType):
+                paths[name] = value.__name__
+            elif home := self.home_of(value):
+                # Which module held it first may differ between tasks; its own name does not.
+                own = (getattr(value, "__module__", None), getattr(value, "__qualname__", None))
+                paths[name] = str(own if all(own) else home)
+        return paths
 
     def original(self, module: str, name: str) -> object:
         imported = importlib.import_module(module)

@@ -38,6 +38,7 @@ class Outside:
         workdir: str,
         before_write: Callable[[str], None],
         before_program: Callable[[object], None],
+        store: str,
     ) -> None:
         self.read: dict[str, str] = {}  # path -> its signature when first read
         self.listed: set[str] = set()
@@ -51,6 +52,7 @@ class Outside:
         # Libraries keep their own caches and settings in these.
         self._ignored = (
             *library_folders(),
+            store,
             "/dev/",
             "/proc/",
             "/sys/",

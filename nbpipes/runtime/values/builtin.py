@@ -1,5 +1,6 @@
 """Builtin and standard-library objects that pickle would refuse or quietly alter."""
 
+import ast
 import contextvars
 import gc
 import inspect
@@ -148,6 +149,13 @@ def _make_context_variable(name: str, defaults: list[Any], values: list[Any]) ->
     for value in values:
         variable.set(value)
     return variable
+
+
+def reduce_count(counter: Any) -> Reduction | None:
+    """From Python 3.14, itertools refuses pickling."""
+    with suppress(ValueError):
+        return type(counter), ast.literal_eval(f"{repr(counter)[len('count') : -1]},)")
+    return None
 
 
 def reduce_match(match: re.Match[Any]) -> Reduction:

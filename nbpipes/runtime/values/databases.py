@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
 
-from . import sqlite
+from . import duckdb, sqlite
 from .handles import Call, closed
 from .kinds import MERGE, REOPEN, Reduction, Unstorable, class_path
 
@@ -20,6 +20,8 @@ def unsaved_state(handle: Any) -> str | None:
     kind = class_path(type(handle))
     if kind == "sqlite3.Connection":
         return sqlite.unsaved_state(handle)
+    if kind.endswith("duckdb.DuckDBPyConnection"):
+        return duckdb.unsaved_state(handle)
     if kind in _POSTGRES and not handle.closed:
         [(wrote, has_temporary)] = _ask_postgres(
             handle, "select txid_current_if_assigned() as a, pg_my_temp_schema() as b"

@@ -70,6 +70,9 @@ def _make_cell() -> types.CellType:
 def reduce_class(cls: type, by_cloudpickle: Reduction) -> Reduction:
     make, arguments, (members, slots), *_, fill = by_cloudpickle
     members.pop("__slotnames__", None)  # a cache that pickling an instance leaves
+    if "__annotate_func__" in vars(cls):  # from Python 3.14, they are worked out when asked for
+        with suppress(NameError):
+            members["__annotations__"] = cls.__annotations__
     # Without cloudpickle's tracking id, loading a copy leaves the live class alone.
     arguments = (*arguments[:-2], None, arguments[-1])
     extras = {}

@@ -24,7 +24,8 @@ def reduce_executor(pool: Any) -> Reduction:
     )
     if busy:
         raise Unstorable("it is a pool with unfinished work", MERGE)
-    if pool._initializer:
+    holder = pool._create_worker_context() if hasattr(pool, "_create_worker_context") else pool
+    if getattr(holder, "initializer", None) or getattr(holder, "_initializer", None):
         raise Unstorable("it is a pool with an initializer", REOPEN)
     return type(pool), (pool._max_workers,)
 

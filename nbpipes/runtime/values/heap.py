@@ -15,7 +15,7 @@ from ..errors import HandOverError, NbpipesError
 from ..record import Address, Chunk, Version
 from ..store import RunStore
 from . import arrays, databases
-from .fingerprint import Discard, structure_of
+from .fingerprint import Discard, plain_structure_of, structure_of
 from .kinds import has_identity
 from .meaning import Comparison
 from .pickler import BundlePickler, BundleUnpickler, Surroundings
@@ -156,6 +156,8 @@ class Heap:
         try:
             if bundle.opaque:
                 return _handle_state(values[0])
+            if not bundle.held and (plain := plain_structure_of(values)):
+                return plain
             digest, kept = structure_of(values, self.around, bundle.ids, is_as_stored)
         except Exception:
             return object()  # what cannot be looked into counts as changed

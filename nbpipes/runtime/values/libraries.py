@@ -4,6 +4,7 @@ import copyreg
 import sys
 from typing import Any
 
+from .handles import Call
 from .kinds import Reduction
 
 
@@ -53,3 +54,30 @@ def _fill_figure(figure: Any, state: tuple[dict[str, Any], bool]) -> None:
     figure.__setstate__(dict(state[0]))
     if state[1]:
         import_module("matplotlib.backends.backend_agg").FigureCanvasAgg(figure)
+
+
+def reduce_markup(element: Any) -> Reduction:
+    """Beautiful Soup would parse its text again, leaving the tags that were taken from it behind.
+
+    The root stores every element's links in one flat list, as following them would nest too deeply.
+    """
+    root = element
+    while (parent := vars(root).get("parent")) is not None:
+        root = parent
+    new = (type(element), str(element)) if isinstance(element, str) else (type(element),)
+    links = []
+    for each in [root, *getattr(root, "descendants", ())] if root is element else ():
+        attributes = dict(vars(each))
+        if not getattr(attributes.get("builder"), "picklable", True):
+            attributes["builder"] = Call(type(attributes["builder"]))
+        links.append((each, attributes))
+    return _new_element, new, (root, links), None, None, _fill_markup
+
+
+def _new_element(kind: Any, *text: str) -> Any:
+    return (str if text else object).__new__(kind, *text)
+
+
+def _fill_markup(_: object, state: tuple[object, list[tuple[Any, dict[str, Any]]]]) -> None:
+    for element, attributes in state[1]:
+        vars(element).update(attributes)

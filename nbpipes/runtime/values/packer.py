@@ -5,7 +5,6 @@ import io
 import itertools
 import mmap
 import pickle
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import IO
@@ -134,7 +133,9 @@ class Packer:
         pickler = kind(file, self._heap.around, bundle.ids, on_buffer)
         pickler.dump(roots)
         members = {id(root): root for root in roots}
-        if pickler.met.keys() - members.keys() - {id(roots)}:
+        if not pickler.has_reduced:  # plain data, so pickling made nothing on the way
+            members |= {key: value for key, value in pickler.met.items() if value is not roots}
+        elif pickler.met.keys() - members.keys() - {id(roots)}:
             # What pickling merely made on the way is not met a second time.
             again = self._heap.survey(bundle, list(roots)).met
             members |= {key: value for key, value in pickler.met.items() if key in again}
@@ -151,10 +152,9 @@ class Packer:
         found = []
         for name, text in placeholders.items():
             forms = (text.encode(errors="surrogateescape"), text.encode("utf-32-le", "replace"))
-            pattern = re.compile(b"|".join(map(re.escape, forms)))
             # Searching large buffers is worth its time only for secrets.
             searched = parts if name.startswith("secret:") else parts[:1]
-            if any(pattern.search(part) for part in searched):
+            if any(_holds(part, form) for part in searched for form in forms):
                 found.append(name)
         return found
 
@@ -190,6 +190,12 @@ class Packer:
         merged = Bundle(ids, members[0].label, table)
         self._heap.bundles |= dict.fromkeys(ids, merged)
         self.add_changed(merged, None)
+
+
+def _holds(data: memoryview, text: bytes) -> bool:
+    piece = 1 << 20  # only bytes can be searched fast, so it is copied bit by bit
+    starts = range(0, len(data), piece)
+    return any(text in bytes(data[start : start + piece + len(text)]) for start in starts)
 
 
 def cannot_hand_over(name: str, task: str, error: Unstorable) -> str:

@@ -13,7 +13,18 @@ from typing import Any
 import cloudpickle
 
 from ..process.imports import Imports
-from . import arrays, builtin, clients, databases, definitions, files, handles, libraries, sqlite
+from . import (
+    arrays,
+    builtin,
+    clients,
+    databases,
+    definitions,
+    duckdb,
+    files,
+    handles,
+    libraries,
+    sqlite,
+)
 from .cursors import CURSORS, Cursors
 from .kinds import ATOMS, Reducer, Reduction, class_path, from_notebook, has_identity
 
@@ -24,6 +35,7 @@ _COMPARED_BY_IDENTITY = (("argparse", "SUPPRESS"), ("math", "nan"), ("numpy", "n
 # By class, or by package as "name.*". Subclasses count too.
 _REDUCERS: dict[str, Reducer] = {
     "botocore.BaseClient": clients.reduce_aws_client,
+    "bs4.PageElement": libraries.reduce_markup,
     "builtins.BaseException": definitions.reduce_exception,
     "builtins.cell": definitions.reduce_cell,
     "builtins.dict_items": builtin.reduce_dict_view,
@@ -35,8 +47,11 @@ _REDUCERS: dict[str, Reducer] = {
     "concurrent.ProcessPoolExecutor": handles.reduce_executor,
     "concurrent.ThreadPoolExecutor": handles.reduce_executor,
     "_contextvars.ContextVar": builtin.reduce_context_variable,
+    "_duckdb.DuckDBPyConnection": duckdb.reduce_connection,
+    "duckdb.DuckDBPyConnection": duckdb.reduce_connection,
     "functools._lru_cache_wrapper": definitions.reduce_cached_function,
     "_io._IOBase": files.reduce_file,
+    "itertools.count": builtin.reduce_count,
     "logging.FileHandler": files.reduce_log_handler,
     "matplotlib.CallbackRegistry": libraries.reduce_callbacks,
     "matplotlib.Figure": libraries.reduce_figure,
@@ -93,6 +108,7 @@ class BundlePickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.met: dict[int, object] = {}  # objects with an identity, temporaries included
         self.held: set[tuple[str, int]] = set()
         self.globals_read: set[str] = set()
+        self.has_reduced = False
         self._own_ids = own_ids
         self._owners = around.owners
         self._fixtures = {id(value): name for name, value in around.fixtures.items()}
@@ -134,6 +150,7 @@ class BundlePickler(cloudpickle.Pickler):  # type: ignore[misc]
         return None
 
     def reducer_override(self, value: Any) -> Any:
+        self.has_reduced = True
         kind = type(value)
         if kind is types.FunctionType and value.__globals__ is self.around.namespace:
             self.globals_read |= definitions.globals_read(value.__code__)

@@ -1,0 +1,75 @@
+"""DuckDB connections. A database in memory travels with its connection."""
+
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from .kinds import REOPEN, Reduction, Unstorable
+from .sqlite import refuse_if
+
+_LONGEST_WAIT = 600  # seconds
+_SETTINGS = "select name, value from duckdb_settings() where value is not null"
+
+
+def unsaved_state(connection: Any) -> str | None:
+    first, second = (connection.execute("select txid_current()").fetchall() for _ in range(2))
+    if first == second:
+        return "an open transaction"
+    temporary = "select 1 from information_schema.tables where table_catalog = 'temp'"
+    return "a temporary table" if connection.execute(temporary).fetchall() else None
+
+
+def reduce_connection(connection: Any) -> Reduction:
+    refuse_if(unsaved_state(connection))
+    listing = "select path, readonly from duckdb_databases() where not internal"
+    (path, is_read_only), *attached = connection.execute(listing).fetchall()
+    if attached:
+        raise Unstorable("it is a connection with attached databases", REOPEN)
+    with closing(import_module("duckdb").connect()) as fresh:
+        usual = {*fresh.execute(_SETTINGS).fetchall()}
+    settings = dict(sorted({*connection.execute(_SETTINGS).fetchall()} - usual))
+    for follows_from_path in ("access_mode", "temp_directory", "duckdb_api"):
+        settings.pop(follows_from_path, None)
+    if path:
+        return _open, (str(Path(path).resolve()), is_read_only, settings, None)
+    with _scratch_file() as file:
+        _copy(connection, file, "memory to carried")
+        return _open, (":memory:", False, settings, file.read_bytes())
+
+
+def _open(path: str, is_read_only: bool, settings: dict[str, str], content: bytes | None) -> Any:
+    connection = _connect(path, is_read_only)
+    if content:
+        with _scratch_file() as file:
+            file.write_bytes(content)
+            _copy(connection, file, "carried to memory")
+    for name, value in settings.items():
+        connection.execute(f'set "{name}" = ?', [value])
+    return connection
+
+
+def _connect(path: str, is_read_only: bool) -> Any:
+    """One process at a time may have the file open, so tasks side by side take turns."""
+    duckdb, deadline = import_module("duckdb"), time.monotonic() + _LONGEST_WAIT
+    while True:
+        try:
+            return duckdb.connect(path, read_only=is_read_only)
+        except duckdb.IOException as error:
+            if "lock" not in str(error) or time.monotonic() > deadline:
+                raise
+            time.sleep(0.1)
+
+
+@contextmanager
+def _scratch_file() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder, "carried.duckdb")
+
+
+def _copy(connection: Any, file: Path, direction: str) -> None:
+    quoted = str(file).replace("'", "''")
+    connection.execute(f"attach '{quoted}'; copy from database {direction}; detach carried")
