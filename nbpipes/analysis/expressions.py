@@ -102,10 +102,13 @@ class Expressions(Walk):
             return concatenate([left, right])
         if kinds <= IMMUTABLE:
             return SCALAR
-        if kinds & CONTAINERS and not kinds & DATA:
-            parts = tuple(thing for thing in left + right if thing.kind not in IMMUTABLE)
-            return container("dict" if "dict" in kinds else "list", contents(parts))
-        return _computed(kinds, is_mask=hook in ("and", "or", "xor"))
+        computed = _computed(kinds, is_mask=hook in ("and", "or", "xor"))
+        is_data = any(all(thing.kind in DATA for thing in side) for side in (left, right))
+        if is_data or not kinds & CONTAINERS:
+            return computed
+        parts = tuple(thing for thing in left + right if thing.kind not in IMMUTABLE | DATA)
+        joined = container("dict" if "dict" in kinds else "list", contents(parts))
+        return union(joined, computed if kinds & DATA else ())
 
     def resume(self, node: ast.GeneratorExp, source: Arguments) -> None:
         self._comprehend(node, source.pick("0"))

@@ -76,10 +76,16 @@ class _Prefixes:
     def agreeing(self, text: str) -> Iterator[str]:
         for length in range(len(text)):
             yield from self._paths.get(text[:length], ())
-        for place in range(bisect_left(self._texts, text), len(self._texts)):
-            if not self._texts[place].startswith(text):
-                break
+        for place in self._continuing(text):
             yield from self._paths[self._texts[place]]
+
+    def count(self, text: str) -> int:
+        """About how many agree."""
+        shorter = (self._paths.get(text[:length], ()) for length in range(len(text) + 1))
+        return sum(map(len, shorter)) + len(self._continuing(text))
+
+    def _continuing(self, text: str) -> range:
+        return range(bisect_left(self._texts, text), bisect_left(self._texts, text + "\U0010ffff"))
 
 
 class Paths:
@@ -102,7 +108,7 @@ class Paths:
     def overlapping(self, path: str) -> Iterator[str]:
         start, end = _fixed_parts(path)
         candidates: Iterator[str] = self._starts.agreeing(start)
-        if _has_suffix(path) and len(end) > len(start):
+        if _has_suffix(path) and self._ends.count(end) < self._starts.count(start):
             candidates = chain(self._ends.agreeing(end), self._folders.agreeing(start))
         return (other for other in candidates if _conflict(path, other))
 

@@ -12,6 +12,10 @@ from .steps import Place, Step
 
 def untangle_groups(steps: list[Step], order: Order) -> list[Problem]:
     """Move out of its group each task that would close such a cycle. It keeps its id."""
+    tasks = [step.task for step in steps if step.task]
+    groups = {group for task in tasks for group in groups_of(task)}
+    if not groups or len({task.id for task in tasks} - groups) < len(tasks):
+        return []  # reading has refused the ids that repeat
     nodes: dict[str, list[str]] = {}  # for each task: its groups from the outside in, and itself
     following: dict[str, set[str]] = defaultdict(set)
     notes = []
@@ -45,7 +49,7 @@ def _tangled(
     links: list[tuple[str, str]], following: dict[str, set[str]]
 ) -> tuple[str, str] | None:
     for upstream, group in links:
-        if group in following and group not in following[upstream]:
+        if following.get(group) and group not in following[upstream]:
             reached, pending = {group}, [group]
             while pending:
                 new = following.get(pending.pop(), set()) - reached

@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from .steps import EVERYTHING, Reason, Step
-from .things import IMMUTABLE, Slot, Thing, Value
+from .things import IMMUTABLE, MOST_THINGS, Slot, Thing, Value, merged
 
 BUILTINS = frozenset(dir(builtins)) | {
     *("display", "get_ipython", "exit", "quit", "__builtins__", "__builtin__", "__IPYTHON__"),
@@ -18,6 +18,15 @@ class Binding:
     things: dict[Thing, None] = field(default_factory=dict)  # empty once deleted
     steps: int = 0  # the last that surely bound it, and the later ones that may have
     since: int = -1  # the index of that last sure one
+    overflow: Thing = field(default_factory=lambda: Thing("list"))
+
+    def add(self, value: Value) -> None:
+        if len(self.things) >= MOST_THINGS:
+            value = tuple(merged(self.overflow, new) for new in value if new not in self.things)
+        self.things.update(dict.fromkeys(value))
+
+
+_NO_BINDING = Binding()
 
 
 class Namespace:
@@ -34,7 +43,7 @@ class Namespace:
 
     def take(self, step: Step, name: str, surely: bool) -> Value:
         """Make `step` follow whatever gave `name` its present value, and return that."""
-        binding = self.bindings.get(name, Binding())
+        binding = self.bindings.get(name, _NO_BINDING)
         hidden = self.bind_anything >> (binding.since + 1) << (binding.since + 1)
         if not binding.steps | hidden:
             return ()
@@ -75,10 +84,10 @@ class Namespace:
                 step.surely_changes.add(name)
         for name, slot in slots.items():
             step.binds.add(name)
-            if slot.certain:
-                self.bindings[name] = Binding(since=step.index)
-            binding = self.bindings.setdefault(name, Binding())
-            binding.things.update(dict.fromkeys(slot.value))
+            if slot.certain or name not in self.bindings:
+                self.bindings[name] = Binding(since=step.index if slot.certain else -1)
+            binding = self.bindings[name]
+            binding.add(slot.value)
             binding.steps |= step.bit
             for thing in slot.value:
                 thing.is_named = thing.kind not in IMMUTABLE

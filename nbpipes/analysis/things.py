@@ -20,7 +20,7 @@ CALLABLE = frozenset({"function", "partial", "method", "wrapper", "class"})
 
 # One Thing stands for a holder's further items, and a search through holders ends after so many.
 # That keeps the cost of a line apart from the size of the notebook.
-MOST_THINGS = 100
+MOST_THINGS = 64
 
 
 @dataclass(eq=False, slots=True)
@@ -176,14 +176,15 @@ def hold(holder: Thing, value: Value, key: str | None = None) -> None:
     if holder.kind in IMMUTABLE:
         return
     if len(holder.items) >= MOST_THINGS:
-        value = union(item if item in holder.items else _merged(holder, item) for item in value)
+        value = union(item if item in holder.items else merged(holder, item) for item in value)
     holder.items.update(dict.fromkeys(value))
     if key is not None:
         holder.fields[key] = union(holder.fields.get(key, ()), value)
     watch(holder, value)
 
 
-def _merged(holder: Thing, item: Thing) -> Thing:
+def merged(holder: Thing, item: Thing) -> Thing:
+    """What stands for one more item of a holder that has too many."""
     if item.kind in IMMUTABLE:
         return SCALAR[0]
     if item.kind in CALLABLE or item.kind == "library":
@@ -253,7 +254,7 @@ def reachable(value: Iterable[Thing], through: frozenset[str]) -> list[Thing]:
     found = list(value)
     seen = set(found)
     for thing in found:
-        if thing.kind in through and len(found) < 4 * MOST_THINGS:
+        if thing.kind in through and len(found) < MOST_THINGS:
             found.extend(item for item in thing.items if item not in seen)
             seen.update(thing.items)
     return found

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 
 from .functions import POSITIONAL, call_hook, call_unseen, has_library_base, run_code
 from .text import names_in_text
@@ -11,6 +12,7 @@ from .things import (
     CONTAINERS,
     DATA,
     IMMUTABLE,
+    MOST_THINGS,
     SCALAR,
     USED_UP,
     Arguments,
@@ -53,7 +55,7 @@ def iterate(walk: Walk, value: Value) -> Value:
 
 def keys_of(mapping: Thing) -> Value:
     objects = (thing for thing in mapping.items if thing.kind == "instance")
-    return union(*map(literal, mapping.fields), SCALAR, objects)
+    return union(*map(literal, islice(mapping.fields, MOST_THINGS)), SCALAR, objects)
 
 
 def advance(walk: Walk, thing: Thing) -> None:

@@ -34,7 +34,8 @@ from .things import (
 )
 
 # How much work one step gets, counted in expressions and in the objects that they reach.
-MOST_EFFORT = 60_000
+MOST_EFFORT = 30_000
+MOST_HOLDERS = 8
 REDIRECTED_OUTPUT = "the redirected output"
 
 
@@ -335,7 +336,7 @@ def _changed_around(thing: Thing) -> int:
     steps = 0
     for part in holders:
         for holder in islice(part.watchers, MOST_THINGS):
-            if part in holder.items and holder not in holders and len(holders) < MOST_THINGS:
+            if part in holder.items and len(holders) < MOST_HOLDERS and holder not in holders:
                 holders.append(holder)
                 steps |= holder.changed_by if holder.is_named else 0
     return steps

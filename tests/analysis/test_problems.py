@@ -16,6 +16,12 @@ from support.plans import as_tasks, plan_cells
         (as_tasks("return 1"), "syntax", (1, 2), "outside function"),
         (as_tasks("%%time\na = 1\nb = ("), "syntax", (1, 4), "never closed"),
         (["%%pipeline_skip\na = 1", *as_tasks("a")], "skipped-cell", (2, 2), "cell 1"),
+        (
+            ["%%pipeline_task a --group g\nx = 1", "%%pipeline_task a --group g\nx"],
+            "duplicate-task",
+            (2, 1),
+            "g.a",
+        ),
         (as_tasks("print(In[1])"), "input-history", (1, 2), "In holds"),
         (as_tasks("a = []", "--map v=[1]\na.append(v)"), "map-changes-shared", (2, 1), "changes a"),
         (as_tasks("n = 0", "--map v=[1]\nn += v"), "map-changes-shared", (2, 1), "changes n"),
