@@ -1,6 +1,7 @@
 """Project settings: the `nbpipes.toml` beside a notebook or above it. It holds no secrets."""
 
 import os
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -119,12 +120,22 @@ def _parse(path: Path, text: str) -> dict[str, Any]:
     try:
         document = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        fix = "Correct that line, and save the file as UTF-8."
-        fix += f" {_BACKSLASHES}" if "\\" in text else ""
-        raise Refused(_problem(path, f"is not valid TOML: {error}.", fix)) from None
+        raise Refused(
+            _problem(path, f"is not valid TOML: {error}.", _advice(text, error))
+        ) from None
     if problems := list(_section_problems(path, document)):
         raise Refused(*problems)
     return document
+
+
+def _advice(text: str, error: Exception) -> str:
+    place = re.search(r"at line (\d+)", str(error))
+    line = text.split("\n")[int(place[1]) - 1 if place else -1].rstrip("\r")
+    if line.startswith(("<<<<<<<", "=======", ">>>>>>>")):
+        return "Resolve the merge conflict that is marked there."
+    # Escaped, so that a pasted curly quote or a space that is not one can be seen.
+    advice = f"Correct the line {line[:100]!a}."
+    return f"{advice} {_BACKSLASHES}" if "\\" in line else advice
 
 
 def _section_problems(path: Path, document: dict[str, Any]) -> Iterator[Problem]:

@@ -1,4 +1,4 @@
-"""Writes nbpipes/catalog/built_in.json and moved.json from the wheels named here.
+"""Writes nbpipes/catalog/built_in.json, moved.json and providers.json from the wheels named here.
 
 python scripts/build_operator_index.py
 """
@@ -11,8 +11,8 @@ from pathlib import Path
 
 from nbpipes.catalog.connectors import connect
 from nbpipes.catalog.constructors import Constructor
-from nbpipes.catalog.homes import MOVED_PATH, is_old_home
-from nbpipes.catalog.index import BUILT_IN_PATH, BuiltIn, spec_to_json
+from nbpipes.catalog.homes import MOVED_PATH, PROVIDERS_PATH, is_old_home
+from nbpipes.catalog.index import BUILT_IN_PATH, BuiltIn, built_in, spec_to_json
 from nbpipes.catalog.library import Class, Library
 from nbpipes.catalog.reader import Reader
 from nbpipes.catalog.trees import Tree, Wheel
@@ -24,6 +24,21 @@ PROVIDERS = [
     "apache-airflow-providers-common-sql==3.2.1",
     "apache-airflow-providers-http==6.5.0",
     "apache-airflow-providers-smtp==3.2.3",
+]
+# Of these only the operators' names are kept, to tell users which one to add.
+WELL_KNOWN = [
+    "apache-airflow-providers-amazon==9.43.0",
+    "apache-airflow-providers-cncf-kubernetes==12.1.0",
+    "apache-airflow-providers-databricks==6.5.0",
+    "apache-airflow-providers-docker==4.6.1",
+    "apache-airflow-providers-google==22.8.0",
+    "apache-airflow-providers-sftp==7.0.0",
+    "apache-airflow-providers-slack==9.11.1",
+    "apache-airflow-providers-snowflake==6.19.0",
+    "apache-airflow-providers-ssh==7.0.1",
+    "apache-airflow-providers-apache-spark==6.4.0",
+    "apache-airflow-providers-dbt-cloud==4.11.1",
+    "apache-airflow-providers-microsoft-azure==15.6.0",
 ]
 SDK = "apache-airflow-task-sdk==1.4.1"
 COMPAT = "apache-airflow-providers-common-compat==1.24.0"
@@ -78,6 +93,19 @@ def moved_names() -> Iterator[tuple[str, dict[str, str]]]:
                     yield f"{name}.{old}", names
 
 
+def operator_names() -> Iterator[tuple[str, list[str]]]:
+    wheels = list(map(wheel, WELL_KNOWN))
+    reader = Reader(wheels, built_in())
+    for requirement, tree in zip(WELL_KNOWN, wheels, strict=True):
+        usable = (s for s in reader.index(tree).operators if not (s.abstract or s.deprecated))
+        yield requirement.partition("==")[0], sorted({spec.name for spec in usable})
+
+
+def write_table(path: Path, rows: Iterator[tuple[str, object]]) -> None:
+    lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in rows)
+    path.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+
+
 def main() -> None:
     providers, sdk = list(map(wheel, PROVIDERS)), wheel(SDK)
     reader = Reader([*providers, sdk, wheel(COMPAT)], BuiltIn())
@@ -100,8 +128,8 @@ def main() -> None:
     # One row a line keeps the changes between releases readable.
     parts = (f'"{key}": [\n' + ",\n".join(map(json.dumps, r)) + "\n]" for key, r in rows.items())
     BUILT_IN_PATH.write_text("{\n" + ",\n".join(parts) + "\n}\n", encoding="utf-8")
-    moved = (f"{json.dumps(old)}: {json.dumps(names)}" for old, names in moved_names())
-    MOVED_PATH.write_text("{\n" + ",\n".join(moved) + "\n}\n", encoding="utf-8")
+    write_table(MOVED_PATH, moved_names())
+    write_table(PROVIDERS_PATH, operator_names())
     print(f"{len(operators)} operators in {BUILT_IN_PATH}")
 
 

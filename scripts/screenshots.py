@@ -10,6 +10,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 IMAGES = ROOT / "docs" / "images"
+pytestmark = pytest.mark.timeout(0)
 pytest_plugins = ["support.jupyter"]
 
 PIPELINE = [
@@ -38,7 +39,7 @@ scaled = (sizes - sizes.mean()) / sizes.std()""",
 %%pipeline_task train --map "strength=[0.1, 1, 10]" --timeout 10m
 X = pd.concat([indicators, scaled], axis=1)
 model = LogisticRegression(C=strength)
-score = float(cross_val_score(model, X, penguins["species"], cv=folds).mean())
+score = cross_val_score(model, X, penguins.species, cv=folds).mean()
 print(f"C={strength}: {score:.1%} over {folds} folds")""",
     """\
 %%pipeline_task report
@@ -66,10 +67,9 @@ def shown(open_notebook):
         notebook = open_notebook(cells, name="penguins.ipynb", viewport=size, device_scale_factor=2)
         notebook.page.add_style_tag(content="body { --jp-ui-font-family: Helvetica, sans-serif }")
         notebook.set_theme("Light")
-        notebook.page.set_default_timeout(15_000)
         notebook.run(0)
         notebook.run(-1)
-        return notebook, notebook.cell(-1).locator(".nbp-frame")
+        return notebook, notebook.widget(-1)
 
     return show
 
@@ -82,13 +82,39 @@ def save(notebook, widget, name):
         widget.screenshot(path=IMAGES / f"{name}-{theme.lower()}.png", animations="disabled")
 
 
-def shoot_graph(shown):
-    notebook, graph = shown([*PIPELINE, ANNOUNCE, "%pipeline_graph"])
+def shoot_run(shown):
+    # The last item waits, so that the run can be seen on its way.
+    held = [
+        *PIPELINE[:5],
+        f"{PIPELINE[5]}\nimport time\ntime.sleep(60 * (strength == 10))",
+        PIPELINE[6],
+    ]
+    notebook, graph = shown([*held, ANNOUNCE, "%pipeline_graph"])
     graph.locator('[data-id="train"]').click()
-    save(notebook, graph, "graph")
+    graph.get_by_role("button", name="Run", exact=True).click()
+    graph.locator('[data-id="train"]', has_text="2/3").wait_for()
+    save(notebook, graph, "run")
+    graph.get_by_role("button", name="Stop").click()
+
+
+def shoot_cells(shown):
+    """The cells, each with its quiet line, beside the graph that they make."""
+    notebook, graph = shown([*PIPELINE, ANNOUNCE, "%pipeline_graph"])
+    page = notebook.page
+    page.set_viewport_size({"width": 1500, "height": 920})
+    notebook.command("application:toggle-left-area")
+    notebook.restart_kernel()
+    notebook.run_all()
+    notebook.command("notebook:create-output-view")
+    notebook.evaluate(
+        """const [notebook, graph] = app.shell.widgets("main");
+        app.shell.add(graph, "main", {ref: notebook.id, mode: "split-right"});"""
+    )
+    graph = page.locator(".jp-LinkedOutputView .nbp-frame")
     graph.get_by_role("button", name="Run", exact=True).click()
     graph.locator('.nbp-bar [data-state="success"]').wait_for()
-    save(notebook, graph, "run")
+    notebook.cell(2).evaluate("cell => cell.scrollIntoView()")
+    save(notebook, page.locator("#jp-main-dock-panel"), "notebook")
 
 
 def shoot_picker(shown):
@@ -113,9 +139,9 @@ def shoot_runs(shown):
     history = """\
 import contextlib, nbpipes
 pipeline = nbpipes.load("penguins.ipynb")
-for folds in (5, 3, 1, 10, 20, 5, 1):
+for folds in (5, 3, 1, 10, 5, 1):
     with contextlib.suppress(nbpipes.RunFailed):
-        pipeline.run(folds=folds)
+        pipeline.run({"folds": folds})
 %pipeline_runs"""
     notebook, grid = shown([*PIPELINE, ANNOUNCE, f"%%pipeline_skip\n{history}"])
     grid.wait_for()

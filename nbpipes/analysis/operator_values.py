@@ -64,7 +64,11 @@ class Splitter:
                 return self._definition(node)
             return self._within(place, node, self._callable)
         if parameter.name in self._spec.template_fields:
-            return self._within(place, node, self._templated)
+            value = self._within(place, node, self._templated)
+            is_computed = isinstance(value, ast.Constant) and markers(value, Computed)
+            if is_computed and parameter.name in self._spec.early_fields:
+                return self._plain(place, node)
+            return value
         return self._within(place, node, self._plain)
 
     @property
@@ -109,7 +113,8 @@ class Splitter:
             f"{name} cannot take a value that is known only at run time, as "
             f"`{ast.unparse(node)}` is: {self._spec.name} needs it when the DAG is loaded."
         )
-        takers = [p.name for p in self._spec.parameters if p.name in self._spec.template_fields]
+        late = {*self._spec.template_fields} - {*self._spec.early_fields}
+        takers = [parameter.name for parameter in self._spec.parameters if parameter.name in late]
         if self._spec.catalog == "notebook":
             other = f"add {name!r} to the template_fields of {self._spec.name}"
         else:

@@ -7,7 +7,7 @@ from functools import cached_property
 from ..config import CatalogEntry
 from ..errors import Refused, did_you_mean
 from ..model import OperatorSpec, Problem
-from .homes import distribution_of, is_old_home, later_path
+from .homes import distribution_of, is_old_home, known_providers, later_path, provider_name
 from .index import TreeIndex
 from .search import rank
 from .trees import Release, Tree
@@ -49,7 +49,9 @@ class Catalog:
     def take(self, index: TreeIndex) -> None:
         name, chosen = self.entry.name, self.entry.categories
         self.operators += [
-            replace(spec, catalog=name, categories=chosen or (_label(spec) or name,))
+            replace(
+                spec, catalog=name, categories=chosen or (provider_name(spec.distribution or name),)
+            )
             for spec in index.operators
         ]
         self.problems += index.problems
@@ -120,6 +122,9 @@ class Catalogs:
             wheel = distribution_of(name)
             if not any(spec.distribution == wheel for spec in self.operators):
                 return f"Run `nbpipes catalog add {wheel}`."
+        for wheel, names in self.elsewhere(short).items():
+            if short in names:
+                return f"Run `nbpipes catalog add {wheel}`."
         nearest = did_you_mean(short, self._by_name)
         return (
             f"{nearest} `nbpipes operators WORD` searches the catalogs, and "
@@ -134,6 +139,18 @@ class Catalogs:
         """Operators that match every word, best first."""
         usable = (s for s in self.operators if everything or not (s.abstract or s.deprecated))
         return rank(usable, text)
+
+    def elsewhere(self, text: str) -> dict[str, list[str]]:
+        """Well-known providers that are no catalog yet, with their operators that match."""
+        words, held = text.lower().split(), {spec.distribution for spec in self.operators}
+        found = {
+            wheel: [
+                n for n in names if all(w in f"{provider_name(wheel)} {n}".lower() for w in words)
+            ]
+            for wheel, names in known_providers().items()
+            if words and wheel not in held
+        }
+        return dict(sorted((item for item in found.items() if item[1]), key=lambda i: -len(i[1])))
 
     def with_notebook(self, sources: Iterable[str]) -> "Catalogs":
         """These catalogs, and the `@nbpipes.operator` functions in a notebook's Python source."""
@@ -175,7 +192,3 @@ def _best(namesakes: list[OperatorSpec]) -> list[OperatorSpec]:
 
     least = min(map(age, namesakes), default=None)
     return [spec for spec in namesakes if age(spec) == least]
-
-
-def _label(spec: OperatorSpec) -> str:
-    return (spec.distribution or "").removeprefix("apache-airflow-providers-")

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from ..model import OperatorParameter
 from .docstrings import Docs, read_docs
+from .early_uses import early_uses
 from .library import Class, Library
 from .modules import holds_on_newest_airflow, last_name
 
@@ -78,6 +79,10 @@ class Constructor:
         return signature_parameters(self.function.args, self.docs, 1) if self.function else []
 
     @cached_property
+    def early_uses(self) -> set[str]:
+        return early_uses(self.function) if self.function else set()
+
+    @cached_property
     def handover(self) -> _Handover:
         handover = _Handover()
         if self.function and self.function.args.kwarg:
@@ -147,10 +152,19 @@ class Constructors:
     def parameters(self, cls: Class) -> tuple[OperatorParameter, ...]:
         order = self._library.order(cls)
         found = self._accepted(order, order, frozenset())
-        return tuple(self._described(parameter, order) for parameter in found.values())
+        documented = [self.of(base).docs.arguments for base in order]
+        return tuple(self._described(parameter, documented) for parameter in found.values())
 
-    def _described(self, parameter: OperatorParameter, order: list[Class]) -> OperatorParameter:
-        texts = (self.of(cls).docs.arguments.get(parameter.name) for cls in order)
+    def early_uses(self, cls: Class) -> set[str]:
+        order = self._library.order(cls)
+        return {
+            n for c in order for n in (c.spec.early_fields if c.spec else self.of(c).early_uses)
+        }
+
+    def _described(
+        self, parameter: OperatorParameter, documented: list[dict[str, str]]
+    ) -> OperatorParameter:
+        texts = (arguments.get(parameter.name) for arguments in documented)
         text = next(filter(None, texts), parameter.description)
         return parameter if text == parameter.description else replace(parameter, description=text)
 

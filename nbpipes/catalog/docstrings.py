@@ -11,6 +11,7 @@ _GOOGLE_SECTION = re.compile(
 _GOOGLE_ENTRY = re.compile(r"^(\w+)(?: *\((.*?)\))?:(.*(?:\n[ \t]+.*)*)", re.MULTILINE)
 _ROLE = re.compile(r":(?:py:)?\w+:`~?([^`]*)`")
 _REFERENCE = re.compile(r":(?:ref|doc):`([^`<]*?) ?<[^`]*`")
+_AFTERWORD = re.compile(r"\n\n(?=\S)")  # prose that follows the last argument
 _SEE_ALSO = re.compile(r"^\.\. seealso::.*\n(?:[ \t]+.*\n?|\n)*", re.MULTILINE)
 
 
@@ -22,12 +23,14 @@ class Docs:
 
 
 def read_docs(docstring: str | None) -> Docs:
-    description, *fields = _FIELD.split(inspect.cleandoc(docstring or ""))
+    if not docstring:
+        return Docs()
+    description, *fields = _FIELD.split(inspect.cleandoc(docstring))
     arguments, types = {}, {}
     for kind, subject, text in zip(fields[::3], fields[1::3], fields[2::3], strict=True):
         *annotation, name = subject.split() or [""]
         if kind == "param":
-            arguments[name] = _line(text)
+            arguments[name] = _line(_AFTERWORD.split(text)[0] if "\n\n" in text else text)
             if annotation:
                 types[name] = " ".join(annotation)
         elif kind == "type":

@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 MOVED_PATH = Path(__file__).with_name("moved.json")
+PROVIDERS_PATH = Path(__file__).with_name("providers.json")
 _FAMILIES = ("apache", "atlassian", "cncf", "common", "dbt", "ibm", "microsoft")
 _OLD_HOMES = ("airflow.operators.", "airflow.sensors.", "airflow.contrib.")
 
@@ -23,6 +24,10 @@ def distribution_of(path: str) -> str | None:
     return None
 
 
+def provider_name(distribution: str) -> str:
+    return distribution.removeprefix("apache-airflow-providers-")
+
+
 def is_old_home(path: str) -> bool:
     """Whether the path is in Airflow's core, which has held no operators since version 3."""
     return path.startswith(_OLD_HOMES)
@@ -33,6 +38,13 @@ def moved_modules() -> dict[str, dict[str, str]]:
     """Each module of Airflow 1 that Airflow 3 cannot import, with the later path of its names."""
     moved: dict[str, dict[str, str]] = json.loads(MOVED_PATH.read_bytes())
     return moved
+
+
+@cache
+def known_providers() -> dict[str, list[str]]:
+    """The names of the operators in some well-known wheels, to say which one to add."""
+    names: dict[str, list[str]] = json.loads(PROVIDERS_PATH.read_bytes())
+    return names
 
 
 def later_path(path: str) -> str | None:

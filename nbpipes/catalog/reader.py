@@ -27,8 +27,8 @@ class Reader:
         for cls in self._public_classes(tree):
             try:
                 if self._is_operator(cls):
-                    specs.append(self.describe(cls))
-                    problems += self._unreadable_fields(cls)
+                    specs.append(spec := self.describe(cls))
+                    problems += () if spec.template_fields else self._unreadable_fields(cls)
             except RecursionError:
                 cause = f"{cls.path} is nested too deeply to be read."
                 problems.append(Problem("catalog-module", cause, "Simplify the class."))
@@ -68,6 +68,7 @@ class Reader:
             deprecated=self._is_deprecated(cls),
             distribution=release.name if release else distribution_of(cls.path),
             missing_bases=tuple(base.path for base in missing),
+            early_fields=tuple(sorted(self._constructors.early_uses(cls) & {*(fields or ())})),
         )
 
     def _unreadable_fields(self, cls: Class) -> list[Problem]:

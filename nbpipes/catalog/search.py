@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from ..model import OperatorSpec
+from .homes import is_old_home
 
 # What most pipelines need comes first.
 _EVERYDAY = (
@@ -22,6 +23,7 @@ def rank(operators: Iterable[OperatorSpec], text: str) -> list[OperatorSpec]:
 
 def _among_equals(spec: OperatorSpec, is_searched: bool) -> tuple[int, int, str, str]:
     place = _EVERYDAY.index(spec.name) if spec.name in _EVERYDAY else len(_EVERYDAY)
+    place += 2 * len(_EVERYDAY) if is_old_home(spec.path) else 0
     # Of the names that hold a word, the shortest is the most nearly that word.
     return place, len(spec.name) if is_searched else 0, spec.name, spec.path
 

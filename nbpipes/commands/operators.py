@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from ..catalog import Catalogs, open_catalogs
-from ..errors import Refused
+from ..errors import Refused, did_you_mean
 from ..model import OperatorParameter, OperatorSpec
 from ..wording import count
 from .base import Command, Option, Request, Result
@@ -25,19 +25,28 @@ def spec_json(spec: OperatorSpec) -> dict[str, object]:
 class Matches(Result):
     operators: Sequence[OperatorSpec]
     catalogs: Catalogs
+    wanted: str
 
     def json(self) -> object:
         return [spec_json(spec) for spec in self.operators]
 
     def text(self) -> str:
+        more = [
+            f"`nbpipes catalog add {wheel}` brings {count(len(names), 'operator')} like {names[0]}."
+            for wheel, names in self.catalogs.elsewhere(self.wanted).items()
+        ]
         if not self.operators:
-            return "No operator matches. `nbpipes catalog add` adds a provider or your own code."
+            nearest = did_you_mean(self.wanted, (spec.name for spec in self.catalogs.operators))
+            advice = nearest or "`nbpipes catalog add` adds a provider or your own code."
+            return "\n".join(["No operator matches.", *(more or [advice])])
         rows = [
             (self.catalogs.short_name(spec), ", ".join(spec.categories), _summary(spec))
             for spec in self.operators
         ]
         total = count(len(rows), "operator")
-        return "\n".join([*columns(rows), f"{total}. Give a full name to see its arguments."])
+        return "\n".join(
+            [*columns(rows), f"{total}. Give a full name to see its arguments.", *more]
+        )
 
 
 class Details(Matches):
@@ -70,7 +79,7 @@ def _details(spec: OperatorSpec, name: str) -> Iterator[str]:
     if spec.missing_bases:
         yield f"It may have more, from {', '.join(spec.missing_bases)}, which no catalog holds."
     yield f"\n%%pipeline_operator NAME {name}"
-    yield from (f"{parameter.name} = ..." for parameter in spec.parameters if parameter.required)
+    yield from (f"{p.name} = ..." for p in spec.parameters if p.required and p.name != "task_id")
 
 
 def _declaration(parameter: OperatorParameter, spec: OperatorSpec) -> str:
@@ -95,13 +104,16 @@ def operators(request: Request) -> Matches:
     unread = (status for status in catalogs.statuses[: len(extra)] if not status.operators)
     if errors := [p for status in unread for p in status.problems if p.severity == "error"]:
         raise Refused(*errors)
-    for problem in catalogs.problems:
+    notes = (problem for status in catalogs.statuses[: len(extra)] for problem in status.problems)
+    for problem in dict.fromkeys(
+        [*notes, *(p for p in catalogs.problems if p.severity == "error")]
+    ):
         request.face.say(problem_text(problem))
     catalogs = catalogs.with_namespace(request.face.namespace or {})
     text = " ".join(options.words)
     with suppress(Refused):
-        return Details([catalogs.find(text)], catalogs)
-    return Matches(catalogs.search(text, everything=options.all), catalogs)
+        return Details([catalogs.find(text)], catalogs, text)
+    return Matches(catalogs.search(text, everything=options.all), catalogs, text)
 
 
 COMMAND = Command(

@@ -8,6 +8,7 @@ import ipywidgets as w
 import traitlets
 
 from ..catalog import open_catalogs
+from ..catalog.homes import provider_name
 from ..drawing.image import ICONS
 from ..errors import Refused, did_you_mean
 from ..model import Notebook, OperatorSpec, Problem, Task
@@ -37,6 +38,7 @@ class Palette(Widget):
     def __init__(self, picker: "Picker") -> None:
         super().__init__()
         self.do_pick, self.do_open, self._picker = picker.pick, picker.open, picker
+        self.do_add = picker.add_provider
 
     def complain(self, text: str) -> None:
         self._picker.message.complain(text)
@@ -61,13 +63,14 @@ class Picker:
         self.category = parts.input(w.Dropdown, "Category", self._list)
         self.operator = parts.input(w.Dropdown, "Operator", self._on_operator)
         self._work = parts.box("work", self._welcome())
+        self._fold = parts.fold("Catalogs", self._open_catalog_panel).add_class("nbp-catalogs")
         self.box = parts.box(
             "frame picker",
             self.page,
             parts.box("bar", self.search, self.catalog, self.category, self.operator),
             parts.box("body", self.palette, self._work),
             self.message.widget,
-            parts.fold("Catalogs", self._open_catalog_panel).add_class("nbp-catalogs"),
+            self._fold,
         ).add_class("nbp")
         self._list()
         self._read_saved(path)
@@ -118,6 +121,12 @@ class Picker:
         self.panel = CatalogPanel(self._parts, self._folder, self.catalogs, self._reload)
         return self.panel.widgets
 
+    def add_provider(self, wheel: str) -> None:
+        self._fold.selected_index = 0
+        assert self.panel
+        self.panel.source.value = wheel
+        self.panel.add()
+
     def _reload(self) -> None:
         self._installed = open_catalogs(self._folder, download=False)
         self._load_functions(again=True)
@@ -158,6 +167,10 @@ class Picker:
             "cells": [cell for cell in cells if text in " ".join(cell).lower()],
             "operators": [_entry(spec) for spec in matches[:LISTED]],
             "total": len(matches),
+            "providers": [
+                (wheel, f"Add {provider_name(wheel)}", ", ".join(names[:LISTED]))
+                for wheel, names in self.catalogs.elsewhere(text).items()
+            ],
             "icons": ICONS,
         }
 

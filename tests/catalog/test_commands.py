@@ -31,6 +31,11 @@ def test_a_catalogs_life(nbpipes, tmp_path):
     assert nbpipes("operators", "ship", "port", "fast")[1].startswith("No operator matches")
 
 
+def test_a_search_points_to_a_provider_or_to_the_nearest_name(nbpipes):
+    assert "add apache-airflow-providers-slack` brings" in nbpipes("operators", "slack post")[1]
+    assert "Did you mean BashOperator?" in nbpipes("operators", "BashOperater")[1]
+
+
 def test_a_given_wheel_takes_the_place_of_the_built_in_index(nbpipes, tmp_path):
     path = "airflow.providers.standard.operators.bash"
     files = {path.replace(".", "/") + ".py": operator_source("BashOperator", "command")}

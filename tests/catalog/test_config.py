@@ -38,8 +38,10 @@ def test_a_windows_path_works_everywhere(tmp_path):
         (b"[catalog.a]\nsource = 'x'", "Did you mean catalogs"),
         (b"[[catalogs]]\nsource = 'x'", r"\[catalogs.NAME\]"),
         (b"#" * 1_000_001, "larger than"),
+        ("[catalogs.a]\r\nsource\xa0= 'x'\r\n".encode(), r"the line .source\\xa0="),
+        (b"[catalogs.a]\n<<<<<<< HEAD\nsource = 'x'", "merge conflict"),
     ],
-    ids=["utf-16", "cp1252", "escape", "misspelt", "array", "huge"],
+    ids=["utf-16", "cp1252", "escape", "misspelt", "array", "huge", "pasted", "conflict"],
 )
 def test_a_file_that_cannot_be_read_is_explained_and_never_rewritten(
     tmp_path, content, explanation

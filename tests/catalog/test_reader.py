@@ -114,6 +114,27 @@ def test_template_fields_are_worked_out(tmp_path, expression, expected):
     assert sorted(read(tmp_path, source).template_fields) == list(expected)
 
 
+@pytest.mark.parametrize(
+    ("body", "is_early"),
+    [
+        ("self.a = str(a)", True),
+        ("self.a = a; self.name = self.a.lower()", True),
+        ("self.sql = f'select * from {a}'", True),
+        ("self.first = a[0] if a else None", True),
+        ("self.is_done = a == 'done'", True),
+        ("self.a = a or 'x'", False),
+        ("self.a = None if a is None or a == '' else a", False),
+        ("self.a = a.isoformat() if isinstance(a, date) else a", False),
+        ("if not a: raise ValueError(f'{a} is empty')", False),
+    ],
+)
+def test_a_template_field_that_the_constructor_works_with_is_noted(tmp_path, body, is_early):
+    source = (
+        f"class Mid(Parent):\n    def __init__(self, a):\n        {body}\nclass Child(Mid): ..."
+    )
+    assert read(tmp_path, source).early_fields == ("a",) * is_early
+
+
 def test_documentation_types_defaults_and_colour(tmp_path):
     source = '''
         class Child(BaseSensorOperator):
@@ -236,6 +257,7 @@ def test_names_find_their_operator(tmp_path):
         "Twin": "one.Twin, two.Twin",
         "BashOperater": "Did you mean BashOperator",
         "DummyOperator": "EmptyOperator",
+        "SlackAPIPostOperator": "catalog add apache-airflow-providers-slack`",
         "airflow.providers.microsoft.azure.operators.x.Y": "providers-microsoft-azure`",
         "airflow.operators.slack_operator.SlackAPIPostOperator": "providers-slack`",
     }.items():

@@ -54,6 +54,7 @@ COMMAND = "bash_command = 'true'"
         (cell(BASH, COMMAND, "output_encoding = os.environ['X']"), 3, "only at run time"),
         (cell(BASH, COMMAND, "output_encoding = nbpipes.secret('X')"), 3, "only at run time"),
         (cell(BASH, COMMAND, "start_date = dt.datetime.now()"), 3, "only at run time"),
+        (cell("SQLValueCheckOperator", "sql = region", "pass_value = rows"), 3, "only at run time"),
         (cell(BASH, "bash_command = 'echo ${#x}'"), 2, "{% raw %}"),
         (cell(BASH, "bash_command = 'echo {{ region }}'"), 2, "{{ params.region }}"),
         (cell(SQL, "sql = 'absent.sql'"), 2, "absent.sql, which does not exist"),

@@ -45,17 +45,18 @@ CONNECTION = "features_db"
 
 @nbpipes.operator(template_fields=["word", "day"])
 def stamp(word, context, day="{{ ds }}", times=2):
-    return [word * times, len(day), context["ti"].task_id]""",
+    return [word * times, len(day), context["ti"].task_id + context["ds"][4]]""",
     "%%pipeline_params\nfactor = 2",
     '%%pipeline_task make\nwords = ["a", "b"]\ntricky = "{{ ds }} x.sh"\nscale = factor * 10',
     """%%pipeline_operator mixed BashOperator --result echoed
 bash_command = 'echo "$DAY $TEXT"'
 env = {"DAY": "{{ ds | length }}", "TEXT": tricky}""",
+    '%%pipeline_operator whole BashOperator --independent\nbash_command = f"echo {tricky}"',
     '%%pipeline_operator from_file BashOperator --independent\nbash_command = "greet.sh"',
     '%%pipeline_operator script BashOperator --independent\nbash_command = "bash plain.sh abc"',
     """%%pipeline_task define --independent
-def scaled(number, ti):
-    ti.xcom_push(key="seen", value=ti.task_id)
+def scaled(number, ti, ds):
+    ti.xcom_push(key="seen", value=[ti.task_id, len(ds.split("-"))])
     return number * scale
 
 def rows_of(cursor):
@@ -64,10 +65,7 @@ def rows_of(cursor):
 def give_up():
     from airflow.providers.common.compat.sdk import AirflowSkipException
 
-    raise AirflowSkipException("not today")
-
-def alone(number):
-    return number + 1""",
+    raise AirflowSkipException("not today")""",
     "%%pipeline_operator call PythonOperator --independent\n"
     "python_callable = scaled\nop_args = [len(words)]",
     "%%pipeline_operator query SQLExecuteQueryOperator --independent\n"
@@ -158,12 +156,13 @@ def test_the_example_moves_its_table_and_mails_its_report(airflow, started):
 
 def test_templates_are_rendered_and_computed_text_is_not(features):
     assert features.xcom("mixed") == "10 {{ ds }} x.sh"
+    assert features.xcom("whole") == "{{ ds }} x.sh"
     assert features.xcom("from_file") == "hello on 8 digits"
     assert features.xcom("script") == "abc 3"
 
 
 def test_functions_see_the_runs_values_and_airflows_live_objects(features):
-    assert (features.xcom("call"), features.xcom("call", "seen")) == (60, "call")
+    assert (features.xcom("call"), features.xcom("call", "seen")) == (60, ["call", 3])
     assert features.xcom("query") == [31]
 
 
@@ -172,7 +171,9 @@ def test_a_copied_class_brings_its_imports(features):
 
 
 def test_a_mapped_operators_results_reach_cells_in_order(features):
-    assert features.printed("show") == "10 {{ ds }} x.sh [['aa', 10, 'each'], ['bb', 10, 'each']]\n"
+    assert (
+        features.printed("show") == "10 {{ ds }} x.sh [['aa', 10, 'each-'], ['bb', 10, 'each-']]\n"
+    )
 
 
 def test_a_false_condition_skips_one_task_and_other_skips_travel(features):

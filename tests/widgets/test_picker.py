@@ -2,7 +2,7 @@
 
 import ipywidgets
 import pytest
-from support.catalogs import operator_source, write_files
+from support.catalogs import operator_source, write_files, write_wheel
 from support.widgets import Screen, descendants
 
 from nbpipes.widgets.picker import LISTED, Picker
@@ -146,6 +146,18 @@ def test_a_front_end_that_cannot_be_written_to_gets_text_to_copy(tmp_path):
     assert user["Add to notebook"].disabled
     assert "copy it" in user.text
     assert "total" in user.picker.form.preview.value
+
+
+def test_a_search_offers_a_provider_that_is_not_there_yet(tmp_path):
+    name = "apache-airflow-providers-slack"
+    wheel = write_wheel(tmp_path, name, {"slack.py": operator_source("SlackAPIPostOperator")})
+    user = User(tmp_path)
+    user["Search"] = "slack post"
+    assert user.picker.palette.listing["providers"] == [(name, "Add slack", "SlackAPIPostOperator")]
+    user.picker.palette.receive("add", wheel=wheel.name)
+    user.picker.panel.work.join()
+    assert user.offered("Operator") == ["SlackAPIPostOperator"]
+    assert not user.picker.palette.listing["providers"]
 
 
 def test_an_unknown_task_gets_the_nearest(tmp_path):

@@ -18,6 +18,10 @@ from .compat import Context
 Hook = Callable[[Context], object]
 LiteralValue: Any = type(literal(None))
 _CALL = "__import__('nbpipes_runtime.airflow.operator_calls', fromlist=['call']).call({})"
+_DATES = (
+    *("logical_date", "data_interval_start", "data_interval_end"),
+    *("ds", "ds_nodash", "ts", "ts_nodash"),
+)
 _COMPUTED = "{{name: globals()[variable] for name, variable in {!r}.items()}}"
 
 
@@ -95,6 +99,9 @@ class TaskNotebook:
         from .operator_calls import Caller
 
         function = variable_for(str(place[0])) + "".join(f"[{key!r}]" for key in place[1:])
+        if compat.AIRFLOW_3 and "ds" not in context:
+            context.update(dates := _dates(context))
+            kwargs = dates | kwargs if "ti" in kwargs else kwargs
         caller = Caller(args, kwargs)
         job = task_job(context, evaluate=_CALL.format(function), **self.environment(context))
         outcome = launch(context, job, caller.answer)
@@ -124,6 +131,10 @@ class _Computed(LiteralValue):  # type: ignore[misc]
     def resolve(self, context: Context, **_: object) -> Any:
         notebook, place = self.value
         return reduce(getitem, place, notebook.values(context))
+
+    def endswith(self, _: object) -> bool:
+        """Airflow 2's BashOperator asks whether the command was written as a file's name."""
+        return False
 
     def __repr__(self) -> str:
         return f"<{'.'.join(map(str, self.value[1]))}, computed in each run>"
@@ -163,19 +174,18 @@ def run_dates() -> dict[str, object]:
     """`ds` and its like for the runs that Airflow 3 gives no date. Other runs hide these."""
     if not compat.AIRFLOW_3:
         return {}
-    import pendulum
     from lazy_object_proxy import Proxy  # type: ignore[import-untyped, import-not-found, unused-ignore]
 
-    def date(position: int, form: Callable[[Any], object] = lambda moment: moment) -> object:
-        return form(pendulum.instance(compat.run_dates(get_current_context())[position]))
+    return {name: Proxy(partial(_current_date, name)) for name in _DATES}
 
-    makers = {
-        "logical_date": partial(date, 0),
-        "data_interval_start": partial(date, 1),
-        "data_interval_end": partial(date, 2),
-        "ds": partial(date, 0, lambda moment: moment.strftime("%Y-%m-%d")),
-        "ds_nodash": partial(date, 0, lambda moment: moment.strftime("%Y%m%d")),
-        "ts": partial(date, 0, lambda moment: moment.isoformat()),
-        "ts_nodash": partial(date, 0, lambda moment: moment.strftime("%Y%m%dT%H%M%S")),
-    }
-    return {name: Proxy(make) for name, make in makers.items()}
+
+def _current_date(name: str) -> object:
+    return _dates(get_current_context())[name]
+
+
+def _dates(context: Context) -> dict[str, object]:
+    import pendulum
+
+    day, start, end = map(pendulum.instance, compat.run_dates(context))
+    texts = f"{day:%Y-%m-%d}", f"{day:%Y%m%d}", day.isoformat(), f"{day:%Y%m%dT%H%M%S}"
+    return dict(zip(_DATES, (day, start, end, *texts), strict=True))

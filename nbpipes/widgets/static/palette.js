@@ -15,7 +15,7 @@ function onKey(event) {
 }
 
 function draw(model, list) {
-  const { cells, operators, total, icons } = model.get("listing");
+  const { cells, operators, total, providers, icons } = model.get("listing");
   const entry = (key, kind, name, about, message) =>
     h(
       "button.entry",
@@ -33,12 +33,14 @@ function draw(model, list) {
     list,
     cells.length > 0 && h(".heading", {}, "In this notebook"),
     cells.map(([task, operator]) => entry(task, "cell", task, operator, { action: "open", task })),
-    h(".heading", {}, "Operators"),
+    total > 0 && h(".heading", {}, "Operators"),
     operators.map(({ path, name, sensor, about }) =>
       entry(path, sensor ? "sensor" : "operator", name, about, { action: "pick", path }),
     ),
     more > 0 && h(".hint.more", {}, `${more.toLocaleString()} more. Search to narrow them down.`),
-    total === 0 && h(".hint.more", {}, "None matches. Other providers are added under Catalogs."),
+    providers.length > 0 && h(".heading", {}, "Providers to download"),
+    providers.map(([wheel, label, names]) => entry(wheel, "file", label, names, { action: "add", wheel })),
+    total + providers.length === 0 && h(".hint.more", {}, "None matches. Other providers are added under Catalogs."),
   );
 }
 
