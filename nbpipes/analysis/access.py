@@ -70,8 +70,9 @@ def get_attribute(walk: Walk, owner: Thing, name: str) -> Value:
         return (styler,)
     if owner.kind not in CONTAINERS and name in owner.fields:
         return owner.fields[name]
-    is_changer = owner.kind == "estimator" and method_rule(owner.kind, name).receiver == "changes"
-    if owner.kind in CONTAINERS or is_changer:
+    rule = method_rule(owner.kind, name)
+    is_changer = owner.kind == "estimator" and rule.receiver == "changes"
+    if owner.kind in CONTAINERS or is_changer or (owner.kind == "connection" and rule.sql):
         method = Thing("method", name)
         hold(method, (owner,))
         return (method,)

@@ -37,6 +37,7 @@ class Copies:
         self._written: dict[str, list[FileUse]] = {}
         self._written_patterns = Paths()
         self._made_folders: set[str] = set()
+        self._first_effect = 0  # the first step that runs something which may make any file
         self._has_listed_all = False
         self._guessed: set[str] = set()
         self.files: dict[str, Path] = {}
@@ -77,6 +78,7 @@ class Copies:
         for _, use in uses:
             if use.mode == "write":
                 self._all_writes.setdefault(use.path, []).append(use)
+        self._first_effect = next((step.index for step in steps if step.outside_effect), len(steps))
         self._add(path for step in steps if step.task for path in step.task.files)
         for step, use in uses:
             is_new = (key := (use.path, use.mode, use.sure)) not in self._seen
@@ -121,7 +123,7 @@ class Copies:
             self.folders.update({use.path} - self._made_folders - {"."})
         elif _is_specific(use.path):
             self._copy(step, use, self._folder.matching(use.path), use.path)
-            self._keep_listed_folder(use)
+            self._keep_listed_folder(step, use)
         elif use.mode == "list":
             self._has_listed_all = True
         elif use.mode == "read":
@@ -130,10 +132,23 @@ class Copies:
         if use.path in self._read and use.path in self.files and use.path in self._appended:
             self._report_state(step, use)
 
-    def _keep_listed_folder(self, use: FileUse) -> None:
-        folder = posixpath.dirname(use.path)
-        if folder and folder not in self._made_folders and self._folder.has_folder(folder):
-            self.folders.update([folder] * (use.mode == "list"))
+    def _keep_listed_folder(self, step: Step, use: FileUse) -> None:
+        folder = posixpath.dirname(use.path) or "."
+        if (
+            use.mode != "list"
+            or folder in self._made_folders
+            or not self._folder.has_folder(folder)
+        ):
+            return
+        self.folders.update({folder} - {"."})
+        # Files that arrive there later would never be seen, unless the notebook brings them.
+        is_frozen = any(posixpath.dirname(path) == folder.strip(".") for path in self._included)
+        if self._is_scheduled and not (is_frozen or self._may_have_filled(folder, step)):
+            self._report_stale(step, use, use.path)
+
+    def _may_have_filled(self, folder: str, step: Step) -> bool:
+        written = {posixpath.dirname(path) or "." for path in self._written} | self._written.keys()
+        return self._first_effect <= step.index or not written.isdisjoint([folder, "*"])
 
     def _guesses(self) -> Iterator[str]:
         """What a path that only the run knows may be: a file that the code or its settings name."""
@@ -174,13 +189,13 @@ class Copies:
             if _suffix(path) == "shp":  # a shapefile is several files
                 self._add(self._folder.matching(f"{path[:-3]}*"))
             if self._is_scheduled and _is_data(path, use):
-                cause = f"This scheduled pipeline reads {name}, and a copy of it goes stale."
-                fix = (
-                    f"Add --include {name} to %pipeline to freeze it, "
-                    "or --workdir PATH to read it live."
-                )
-                problem = step.problem("scheduled-read", cause, fix, use.place)
-                self._reported.setdefault((problem.code, name), problem)
+                self._report_stale(step, use, name)
+
+    def _report_stale(self, step: Step, use: FileUse, name: str) -> None:
+        cause = f"This scheduled pipeline reads {name}, and a copy of it goes stale."
+        fix = f"Add --include {name} to %pipeline to freeze it, or --workdir PATH to read it live."
+        problem = step.problem("scheduled-read", cause, fix, use.place)
+        self._reported.setdefault((problem.code, name), problem)
 
     def _report_state(self, step: Step, use: FileUse) -> None:
         frozen = use.path in self._included or use.path not in self.files

@@ -5,8 +5,9 @@ from contextlib import suppress
 from functools import partial
 
 from ..reading.python import parse_block
+from .namespace import BUILTINS
 from .steps import EVERYTHING
-from .text import spellings
+from .text import spellings, words
 from .things import GAP, SCALAR, Thing, Value, union
 from .walk import Walk
 
@@ -44,6 +45,15 @@ def run_tree(walk: Walk, tree: ast.Module, first_line: int | None = None) -> Val
         walk.execute(statements)
         walk.statement = last
         return walk.evaluate(last.value)
+
+
+def refuse_syntax(walk: Walk, error: SyntaxError, source: str) -> None:
+    ending = "" if error.msg.endswith("?") else "."
+    walk.refuse("syntax", f"Syntax error: {error.msg}{ending}", "Correct the line.")
+    walk.step.computes = True
+    for name in sorted(words(source)):  # so that what it would bind is not reported as well
+        if walk.is_undefined(name) and name not in BUILTINS:
+            walk.bind(name, (Thing("unknown"),))
 
 
 def look_at_globals(walk: Walk) -> Value:

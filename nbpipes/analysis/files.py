@@ -14,13 +14,14 @@ from .steps import WRITING, FileMode, Reason, Step
 from .things import GAP, ROOT
 
 _URL = re.compile(r"[A-Za-z][\w+.-]*://")
+_WILD = re.compile(f"[*{GAP}]+")
 _MANY_USERS = 20
 _READING = ("read", "reread", "probe", "list")
 _VERBS = {"probe": "looks for", "list": "lists", "mention": "names", "make": "makes"}
 
 
 def normalise(directory: str, path: str) -> str:
-    path = re.sub(r"\*+", "*", path.replace(GAP, "*")).removeprefix("file://")
+    path = _WILD.sub(lambda run: "**" if "**" in run[0] else "*", path).removeprefix("file://")
     if _URL.match(path) or path.startswith("~") or path == "*":
         return path
     if path.startswith(ROOT):
@@ -162,7 +163,7 @@ def _has_suffix(path: str) -> bool:
 def order_by_files(steps: list[Step]) -> None:
     readers, writers, makers = _Users(), _Users(), _Users()
     for step in steps:
-        uses = dict.fromkeys((use.path, use.mode) for use in step.files)
+        uses = dict.fromkeys((use.path.replace("**/", "*"), use.mode) for use in step.files)
         made = {path for path, mode in uses if mode == "make"}
         for path, mode in uses:
             _order(step, path, mode, readers, writers)

@@ -40,7 +40,7 @@ class Folder:
     def matching(self, path: str) -> list[str]:
         """The files at or below a path in which only `*` is special."""
         pattern = "*".join(map(glob.escape, path.split("*")))
-        guesses = [pattern, pattern.replace("*/*", "**/*")]
+        guesses = [pattern]
         if pattern.startswith("*/"):  # a folder that only the run knows
             guesses += [pattern[2:], f"*/{pattern}"]
         return next(filter(None, map(self.globbed, dict.fromkeys(guesses))), [])

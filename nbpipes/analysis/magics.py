@@ -3,10 +3,12 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from difflib import get_close_matches
 from typing import NamedTuple
 
+from ..reading.options import CELL_MAGICS, COMMAND_MAGICS, PIPELINE
 from ..reading.python import parse_block
-from .dynamic import bind_anything, look_at_globals, run_tree
+from .dynamic import bind_anything, look_at_globals, refuse_syntax, run_tree
 from .effects import CURRENT_FIGURE, apply_effects
 from .files import normalise
 from .library import magic_rule
@@ -121,7 +123,7 @@ def _run_python(walk: Walk, source: str, first_line: int | None) -> Value:
         tree = parse_block(source)
     except SyntaxError as error:
         walk.line += (error.lineno or 1) if first_line else 0
-        walk.refuse("syntax", f"This is not valid Python: {error.msg}.", "Correct the line.")
+        refuse_syntax(walk, error, source)
         return SCALAR
     return run_tree(walk, tree, first_line)
 
@@ -264,6 +266,13 @@ def _pylab(walk: Walk, magic: Magic) -> Value:
 
 def _unknown(walk: Walk, magic: Magic) -> None:
     """An extension's magic may do anything with the words that it is given."""
+    if nearest := get_close_matches(
+        magic.name, [PIPELINE.name, *CELL_MAGICS, *COMMAND_MAGICS], 1, 0.85
+    ):
+        spelling = f"{'%%' if nearest[0] in CELL_MAGICS else '%'}{nearest[0]}"
+        walk.refuse(
+            "unknown-magic", f"There is no magic {magic.name}.", f"Did you mean {spelling}?"
+        )
     expand(walk, magic.line)
     read_words(walk, words(f"{magic.line} {magic.body or ''}"))
     bind_anything(walk)

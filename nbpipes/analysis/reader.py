@@ -11,12 +11,13 @@ from ..model import Block, OperatorUse, Pipeline, Task
 from ..reading.functions import imported_names
 from ..reading.python import find_automagic, parse_block
 from ..reading.spans import python_body, try_parse
+from .dynamic import refuse_syntax
 from .effects import mention_paths
 from .folder import Folder
 from .functions import call_hook
 from .history import output_names, record_output
 from .imports import Interpreter
-from .steps import EVERYTHING, Step
+from .steps import Step
 from .syntax import bound_names
 from .text import count_words
 from .things import SCALAR, Arguments, Slot, Thing, Value, container, hold, literal, union
@@ -187,9 +188,7 @@ class Reader:
             return parse_block(block.source)
         except SyntaxError as error:
             walk.line = error.lineno or 1
-            walk.refuse("syntax", f"Syntax error: {error.msg}.", "Correct the line.")
-            walk.step.binds.add(EVERYTHING)  # so that its names are not reported as well
-            walk.step.computes = True
+            refuse_syntax(walk, error, block.source)
             return None
 
     def _run_block(self, block: Block, tree: ast.Module) -> None:

@@ -311,9 +311,19 @@ class Walk(ABC):
         if (name, True) in self._taken:
             surely = True
         elif (name, surely) not in self._taken:
-            self._taken[name, surely] = self.namespace.take(self.step, name, surely)
+            self._take(name, surely)
         above = self._taken[name, surely]
         return union(slot.value, above) if slot.value else above
+
+    def _take(self, name: str, surely: bool) -> None:
+        """Stored code arrives with the globals that it reads, even if the step sets them first."""
+        pending = [(name, surely)]
+        while pending:
+            key = pending.pop()
+            if key not in self._taken:
+                self._taken[key] = self.namespace.take(self.step, *key)
+                late = set().union(*(thing.late for thing in self._taken[key]))
+                pending += ((each, False) for each in sorted(late))
 
     def _predefined(self, name: str, scope: Scope) -> Value:
         """A name with no value that we know of: a builtin, a star import's, or a mistake."""

@@ -22,7 +22,11 @@ def exists(folder: Path, pattern: str) -> bool:
 
 def missing_includes(folder: Path, settings: Settings) -> Iterator[Problem]:
     for pattern in settings.include:
-        if not exists(folder, pattern):
+        if pattern.startswith(("/", "~")):
+            cause = f"--include {pattern} is an absolute path, which has no place in an export."
+            fix = "Write it from the notebook's folder, or leave it out to read it where it is."
+            yield Problem("bad-option", cause, fix, settings.cell)
+        elif not exists(folder, pattern):
             cause = f"--include {pattern} matches no file in {folder}."
             yield Problem("missing-file", cause, _find_it(folder, pattern), settings.cell)
 

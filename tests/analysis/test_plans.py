@@ -106,3 +106,29 @@ def test_settings_are_repeated_below(tmp_path, line, repeated):
 )
 def test_parsing_keeps_line_numbers(source, line):
     assert parse_block(source).body[-1].lineno == line
+
+
+def test_a_task_that_would_close_a_cycle_of_groups_leaves_its_group(tmp_path):
+    bodies = ["--group g.a\nx = 1", "--group g.b\ny = x", "--group g.a\nz = y", "--group g.b\nx"]
+    tasks = [planned.task for planned in plan_cells(tmp_path, *as_tasks(*bodies)).tasks]
+    assert [(each.id, each.options.group) for each in tasks] == [
+        ("g.a.t1", "g.a"),
+        ("g.b.t2", "g.b"),
+        ("g.a.t3", "g"),
+        ("g.b.t4", "g.b"),
+    ]
+
+
+def test_an_edge_does_not_pass_through_a_trigger_rule(tmp_path):
+    bodies = ["a = 1", "--after t1 --trigger-rule all_done\npass", "--after t2\nprint(a)"]
+    assert task(plan_cells(tmp_path, *as_tasks(*bodies)), "t3").upstream == ("t1", "t2")
+
+
+def test_code_that_is_too_involved_keeps_its_place(tmp_path):
+    calls = "; ".join(["f{0}(v)"] * 30)
+    chain = "\n".join(f"def f{n + 1}(v): {calls.format(n)}" for n in range(20))
+    plan = plan_cells(tmp_path, f"f0 = len\n{chain}", *as_tasks("1", "f20([])", "2"))
+    assert [edge.reasons for edge in plan.edges] == [
+        ("t2 runs code that is too involved to follow",),
+        ("t2 runs code that is too involved to follow",),
+    ]

@@ -22,6 +22,8 @@ from support.plans import as_tasks, plan_cells
             (2, 1),
             "g.a",
         ),
+        (["%%pipline_task a\npass"], "unknown-magic", (1, 1), "Did you mean %%pipeline_task?"),
+        (as_tasks("--map v=[1]\npass", "v"), "undefined-name", (2, 2), "v is not defined"),
         (as_tasks("print(In[1])"), "input-history", (1, 2), "In holds"),
         (as_tasks("a = []", "--map v=[1]\na.append(v)"), "map-changes-shared", (2, 1), "changes a"),
         (as_tasks("n = 0", "--map v=[1]\nn += v"), "map-changes-shared", (2, 1), "changes n"),
@@ -54,6 +56,25 @@ def test_refused(tmp_path, cells, code, place, words):
         "%%bash\necho $missing (",
         "%%capture shown\nprint(1)",
         "ls -l",
+        "def f():\n return 1\n return missing\nf()",
+        "globals().update(a=1)\nprint(a)",
+        "import sympy\nsympy.var('x')\nprint(x)",
+        "import __main__\n__main__.a = 1\nprint(a)",
+        "get_ipython().user_ns['a'] = 1\nprint(a)",
+        "from typing import TYPE_CHECKING\ndef f(v: 'Later') -> 'Later': pass",
+        "class C:\n def f(self): return __class__, C\nC().f()",
+        "print(__name__, __doc__, __package__, __spec__, _dh, __builtins__)",
+        "for _ in range(2): pass\nprint(_)",
+        "import pandas as pd\npd.read_csv?",
+        "%time a = 1\nprint(a)",
+        "a = %timeit -o -n1 -r1 len('')\nprint(a)",
+        "%%time\n%%capture\na = 1",
+        "    a = 1\n    print(a)",
+        ">>> a = 1\n>>> print(a)",
+        "!echo {missing} $missing",
+        "import asyncio\nasync with asyncio.timeout(1): pass",
+        "ﬁ = 1\nprint(fi)",
+        "with open(__import__('os').devnull) as f, f as g: pass\nprint(f, g)",
         "def f(n): return f(n - 1) + f(n - 2) if n else 0\nf(9)",
         "a = " + " + ".join(["len('')"] * 400),
     ],
@@ -66,6 +87,10 @@ def test_accepted(tmp_path, body):
     ("cells", "code"),
     [
         (as_tasks("if len(''): missing"), "undefined-name"),
+        (as_tasks("for v in []: missing"), "undefined-name"),
+        (as_tasks("def f(v):\n if v: return\n missing\nf(1)"), "undefined-name"),
+        (as_tasks("def f(): yield missing\ng = f()"), "undefined-name"),
+        (as_tasks("import builtins\nbuiltins.a = 1\na"), "undefined-name"),
         (["a = 1", "%%pipeline_skip\na = 2", *as_tasks("a")], "skipped-rebinding"),
         (as_tasks("--group g\na = 1", "b = a", "--group g\nb"), "group-cycle"),
         (as_tasks("import sys\nn = len('')\nsys.setrecursionlimit(n)"), "lost-setting"),
@@ -74,3 +99,11 @@ def test_accepted(tmp_path, body):
 def test_noted(tmp_path, cells, code):
     problems = plan_cells(tmp_path, *cells).problems
     assert [(problem.code, problem.severity) for problem in problems] == [(code, "note")]
+
+
+def test_a_syntax_error_hides_no_other_mistake(tmp_path):
+    errors = plan_cells(tmp_path, *as_tasks("a = (", "print(a, b)")).errors
+    assert [(error.code, error.cell.number) for error in errors] == [
+        ("syntax", 1),
+        ("undefined-name", 2),
+    ]
