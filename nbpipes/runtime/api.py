@@ -43,6 +43,16 @@ class Context:
         return self.logical_date.date().isoformat()
 
     @property
+    def ds_nodash(self) -> str:
+        """The logical date as YYYYMMDD."""
+        return self.ds.replace("-", "")
+
+    @property
+    def ts(self) -> str:
+        """The logical date and time, in ISO 8601."""
+        return self.logical_date.isoformat()
+
+    @property
     def data_interval_start(self) -> datetime:
         return self._run.data_interval_start
 

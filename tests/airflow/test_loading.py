@@ -15,6 +15,11 @@ from support.airflow_notebooks import (
     write_notebook,
 )
 
+from nbpipes.reading.magic_line import write_line
+from nbpipes.reading.options import OPERATOR, PIPELINE, TASK
+
+DESCRIBED = 8  # each DAG has only one description
+
 pytestmark = [pytest.mark.airflow, pytest.mark.xdist_group("loading")]
 
 LOAD = """
@@ -45,6 +50,7 @@ print(json.dumps({
         dag.dag_id: {
             "serialized": Serializer.to_dict(dag)["dag"],
             "description": dag.description,
+            "tags": list(dag.tags),
             "doc_md": dag.doc_md,
             "params": {name: dag.params.get_param(name).dump() for name in dag.params},
             "tasks": {
@@ -53,6 +59,8 @@ print(json.dumps({
                     "version": getattr(sys.modules[task.operator_class.__module__], "MARK", None),
                     "upstream": sorted(task.upstream_task_ids),
                     "doc_md": task.doc_md,
+                    "doc": task.doc,
+                    "encoding": getattr(task, "output_encoding", None),
                     "retries": task.retries,
                     "owner": task.owner,
                     "pod": pod(task),
@@ -64,25 +72,46 @@ print(json.dumps({
 """
 
 
-def sample_texts():
-    texts = ["{{ ds }} {% if %} {#", '"""\\', "'''", "ends in\n", "a\r\nb", "é😀\u2028", "x.md"]
+def samples(strategy):
+    found = {}
 
     @settings(derandomize=True, max_examples=60, database=None)
-    @given(st.text(min_size=1, max_size=200).filter(lambda text: "\0" not in text))
+    @given(strategy)
     def collect(text):
-        texts.append(text)
+        found[text] = None
 
     collect()
-    return texts
+    return list(found)
 
 
 @pytest.fixture(scope="module")
 def texts():
-    return sample_texts()
+    known = ["{{ ds }} {% if %} {#", '"""\\', "'''", "ends in\n", "a\r\nb", "é😀\u2028", "x.md"]
+    return known + samples(st.text(min_size=1, max_size=200).filter(lambda text: "\0" not in text))
 
 
 @pytest.fixture(scope="module")
-def dags(tmp_path_factory, texts):
+def ids():
+    return samples(st.from_regex(r"\w[\w-]{0,20}", fullmatch=True))
+
+
+def export_options(notebooks, folder, texts, ids):
+    """Texts as the values of options and as an operator's arguments, and ids as task names."""
+    cells = [write_line(TASK, {"name": name}) + "\npass" for name in ids]
+    for number, text in enumerate(texts):
+        values = {"name": f"o{number}", "operator": "BashOperator", "arguments": [("doc", text)]}
+        cells.append(
+            f"{write_line(OPERATOR, values)}\nbash_command = ''\noutput_encoding = {text!r}"
+        )
+    export_notebook(write_notebook(notebooks / "options.ipynb", *cells), folder)
+    for number, text in enumerate(texts[:DESCRIBED]):
+        line = write_line(PIPELINE, {"description": text, "owner": text, "tags": [text]})
+        notebook = write_notebook(notebooks / f"d{number}.ipynb", line, "%%pipeline_task t\npass")
+        export_notebook(notebook, folder)
+
+
+@pytest.fixture(scope="module")
+def dags(tmp_path_factory, texts, ids):
     notebooks = tmp_path_factory.mktemp("notebooks")
     folder = tmp_path_factory.mktemp("airflow") / "dags {{ x }} é'\""
     export_notebook(EXPECTED / "features.ipynb", folder)
@@ -101,6 +130,7 @@ def dags(tmp_path_factory, texts):
     cells += [f"%%pipeline_task {name}\nx += 1" for name in names]
     cells += [f"%%pipeline_task t{n} --group h{n % 2}\nx += 1" for n in range(4)]
     export_notebook(write_notebook(notebooks / "names.ipynb", *cells), folder)
+    export_options(notebooks, folder, texts, ids)
     return folder
 
 
@@ -112,7 +142,13 @@ def loaded(request, dags, tmp_path_factory):
 
 def test_exports_import_with_no_warning_and_no_nbpipes(loaded):
     assert (loaded["errors"], loaded["warnings"], loaded["has_nbpipes"]) == ({}, {}, False)
-    assert sorted(loaded["dags"]) == ["features", "names", "profiles", "quickstart"]
+    assert sorted(loaded["dags"])[DESCRIBED:] == [
+        "features",
+        "names",
+        "options",
+        "profiles",
+        "quickstart",
+    ]
 
 
 def test_nothing_in_a_serialized_dag_changes_from_parse_to_parse(loaded):
@@ -121,7 +157,7 @@ def test_nothing_in_a_serialized_dag_changes_from_parse_to_parse(loaded):
 
 
 def test_airflow_runs_only_the_dag_files(loaded):
-    assert [name.rpartition("/")[2] for name in loaded["files"]] == ["dag.py"] * 4
+    assert [name.rpartition("/")[2] for name in loaded["files"]] == ["dag.py"] * len(loaded["dags"])
 
 
 def test_parsing_does_not_import_papermill(loaded):
@@ -154,6 +190,16 @@ def test_any_text_comes_out_unchanged(loaded, texts):
     assert docs == [re.sub("\r\n?", "\n", f"[{text}]") for text in texts]
     assert dag["description"] == '{{ x }} "é"'
     assert re.fullmatch(r"See README.md\n\nExport version: \w+", dag["doc_md"])
+
+
+def test_any_name_option_and_argument_comes_out_unchanged(loaded, texts, ids):
+    tasks = loaded["dags"]["options"]["tasks"]
+    operators = [tasks[f"o{number}"] for number in range(len(texts))]
+    assert list(tasks)[: len(ids)] == ids
+    assert [task["doc"] for task in operators] == [task["encoding"] for task in operators] == texts
+    for number, text in enumerate(texts[:DESCRIBED]):
+        dag = loaded["dags"][f"d{number}"]
+        assert (dag["description"], dag["tasks"]["t"]["owner"], *dag["tags"]) == (text,) * 3
 
 
 def test_task_names_need_not_be_free_python_names(loaded):

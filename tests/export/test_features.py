@@ -5,6 +5,7 @@ import re
 import site
 import subprocess
 import sys
+from datetime import datetime
 
 import pytest
 from support import airflow_notebooks
@@ -103,6 +104,14 @@ def test_trigger_rules_mean_locally_what_they_mean_on_airflow(tmp_path):
     cells = [f"%%pipeline_task {line}\nassert {end != 'failed'}" for line, end in tasks.items()]
     expected = {line.split()[0]: end for line, end in tasks.items()}
     assert states(run(plan_of(tmp_path, cells))) == expected
+
+
+def test_the_date_as_text(tmp_path):
+    task = "from nbpipes import context as run\nprint(run.ds, run.ds_nodash, run.ts)"
+    report = run(
+        plan_of(tmp_path, [task], settings="--timezone Asia/Tokyo"), date=datetime(2024, 3, 2)
+    )
+    assert printed(report) == "2024-03-02 20240302 2024-03-02T00:00:00+09:00\n"
 
 
 def test_the_export_grows_in_line_with_functions_and_their_calls(tmp_path):
