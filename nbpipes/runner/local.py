@@ -22,11 +22,12 @@ from ..runtime.workdir import fill_working_folder
 from .attempts import Attempts, has_own_environment
 from .facts import Circumstances, NotingAttempts
 from .history import defaults_text, local_store, read_report, runs_of_notebook, save_report
+from .preload import modules_to_preload
 from .report import RunReport, State, TaskReport
 from .reuse import NO_RESULT, Reuse, copied_files, copy_run
 from .schedule import Schedule
 from .stage import refuse_missing_samples, stage_export
-from .warm import WarmProcess, can_fork, modules_to_preload
+from .warm import WarmProcess, can_fork
 
 LATEST = "latest"
 NOT_SELECTED = "It was not selected."

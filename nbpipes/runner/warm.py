@@ -6,39 +6,12 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
-from pathlib import Path
 
-from ..model import Block, Plan
 from ..runtime.launch import ENTRY, Child, task_environment
-
-# Importing these starts no work that a fork would break, and depends on no file of the user's.
-_SAFE = frozenset(
-    {"joblib", "matplotlib", "numpy", "pandas", "scipy", "seaborn", "sklearn", "statsmodels"}
-)
-# A notebook with one of these may shape how libraries load, so it imports them itself.
-_SHAPES_IMPORTS = (
-    "environ", "putenv", "%env", "%set_env", "dotenv", "pip ", "conda ", "sys.path", "experimental",
-    "matplotlibrc", "sys.modules", "meta_path", "cudf", "cuml", "monkey", "sklearnex", "backends",
-)  # fmt: skip
 
 
 def can_fork() -> bool:
     return sys.platform == "linux"  # macOS's system libraries do not survive a fork
-
-
-def modules_to_preload(plan: Plan) -> list[str]:
-    if any(word in text for text in _code_of(plan) for word in _SHAPES_IMPORTS):
-        return []
-    shadowed = {Path(name).parts[0].removesuffix(".py") for name in plan.files}
-    return [name for name in plan.modules if name.partition(".")[0] in _SAFE - shadowed]
-
-
-def _code_of(plan: Plan) -> Iterator[str]:
-    for part in plan.pipeline.parts:
-        yield from (block.source for block in ((part,) if isinstance(part, Block) else part.blocks))
-    for name, path in plan.files.items():
-        yield path.read_text(errors="replace") if name.endswith(".py") else name
 
 
 class _Forked:

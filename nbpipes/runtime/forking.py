@@ -7,6 +7,7 @@ import select
 import signal
 import socket
 import sys
+import threading
 from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
@@ -24,6 +25,8 @@ def serve(modules: list[str]) -> NoReturn:
     control = socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     _warm_up(modules)
+    if threading.active_count() > 1:  # a fork would copy its locks, so tasks start afresh
+        os._exit(0)
     control.send(b"ready")
     wake, waker = socket.socketpair()
     waker.setblocking(False)

@@ -8,7 +8,7 @@ from support.pipelines import failures, plan_of, printed, run, states, write_cel
 
 from nbpipes import load
 from nbpipes.runner import local
-from nbpipes.runner.warm import modules_to_preload
+from nbpipes.runner.preload import modules_to_preload
 
 CELLS = [
     "%load_ext nbpipes\nimport asyncio, multiprocessing, os, sys\nimport numpy as np, pandas as pd",
@@ -60,11 +60,19 @@ def test_a_relative_python_path_reaches_forked_tasks(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("before", "loaded"),
     [
-        ("import pandas, requests", ["pandas"]),
+        ("import pandas, yaml", ["pandas"]),
+        ("import os  # environ\nos.environ['A'], os.environ.get('B')\nimport pandas", ["pandas"]),
+        ("import sys\nsys.path.append('/x')\nsys.path.insert(0, '..')\nimport pandas", ["pandas"]),
+        ("import sys\nsys.path.insert(0, '/opt/libraries')\nimport pandas", []),
+        ("import os, numpy\nos.environ.update(A='1')\nimport pandas", ["numpy"]),
+        ("import numpy\n%env A=1\nimport pandas", ["numpy"]),
+        ("import numpy, threads, pandas", []),
+        ("import numpy\nimport threads\nimport pandas", ["numpy"]),
         ("import os\nos.environ['OMP_NUM_THREADS'] = '1'\nimport pandas", []),
     ],
 )
 def test_only_what_is_safe_is_loaded_ahead(tmp_path, before, loaded):
+    (tmp_path / "threads.py").write_text("import os\nos.environ['OMP_NUM_THREADS'] = '1'")
     assert modules_to_preload(plan_of(tmp_path, ["1"], before)) == loaded
 
 
