@@ -10,7 +10,7 @@ from pathlib import Path
 from IPython.core.interactiveshell import InteractiveShell
 
 from nbpipes.commands.base import SUMMARIES, Request, find_command, magic_name
-from nbpipes.errors import Refused
+from nbpipes.errors import Refused, RunFailed
 from nbpipes.model import Problem
 
 from .frontend import has_front_end, notebook_folder, notebook_path
@@ -49,7 +49,11 @@ def _run(shell: InteractiveShell, unsaved: UnsavedCells, name: str, line: str) -
         path, is_open = notebook_folder(shell), False
     face = face_of(shell)
     request = Request(options, path, face, is_open)
-    face.show(command.work(request), request)
+    try:
+        result = command.work(request)
+    except KeyboardInterrupt:  # a traceback would show only our own frames
+        raise RunFailed(f"%{magic_name(name)} was interrupted.") from None
+    face.show(result, request)
 
 
 def _notebook(

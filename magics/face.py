@@ -68,7 +68,8 @@ class FrontEndFace(ShellFace):
     def follow(self, plan: Plan) -> Iterator[Callable[[RunReport], None]]:
         from nbpipes.widgets import follow_run
 
-        yield follow_run(plan)
+        with follow_run(plan) as on_update:
+            yield on_update
 
     def _present(self, result: Result, request: Request) -> None:
         from nbpipes import widgets
@@ -77,7 +78,7 @@ class FrontEndFace(ShellFace):
             case GraphView(plan):
                 widgets.show_graph(plan, live=request.is_open)
             case RunsView() as view:
-                widgets.show_runs(*view)
+                widgets.show_runs(*view, text=result.text())
             case _:
                 super()._present(result, request)
 

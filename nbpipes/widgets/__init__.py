@@ -4,6 +4,7 @@ Each function imports its widget when it is called, since ipywidgets is slow to 
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,13 +25,11 @@ def show_graph(plan: Plan, live: bool = True) -> None:
     Workbench(plan, live).show()
 
 
-def follow_run(plan: Plan, read_log: "ReadLog | None" = None) -> Callable[[RunReport], None]:
-    """Display the graph, and return what colours it with each report, from any thread."""
-    from .graph import Graph
+def follow_run(plan: Plan) -> AbstractContextManager[Callable[[RunReport], None]]:
+    """Display the graph, and give what colours it with each report, from any thread."""
+    from .following import following
 
-    graph = Graph(plan, read_log)
-    graph.show()
-    return graph.on_update
+    return following(plan)
 
 
 def show_picker(path: Path, task: str | None = None) -> None:
@@ -46,9 +45,11 @@ def show_runs(
     rerun: "Rerun | None" = None,
     read_log: "ReadLog | None" = None,
     find_notebook: "FindNotebook | None" = None,
+    *,
+    text: str,
 ) -> None:
-    """Display the grid of runs, which are given newest first."""
+    """Display the grid of runs, which are given newest first. `text` stays in the saved file."""
     from .base import show_live
     from .runs import RunsGrid
 
-    show_live(RunsGrid(runs, rerun, read_log, find_notebook))
+    show_live(RunsGrid(runs, rerun, read_log, find_notebook), text)

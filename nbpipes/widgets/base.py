@@ -56,10 +56,9 @@ class Widget(AnyWidget):
         self.send({"action": "say", "text": text, "tone": tone, "copy": copy})
 
 
-def show_live(widget: Any) -> None:
+def show_live(widget: Any, text: str = "Run this cell in Jupyter to get its widget.") -> None:
     """Display a widget. The text is saved in the notebook, and shown where the widget is gone."""
     view = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
-    text = "Run this cell in Jupyter to get its widget."
     display({"application/vnd.jupyter.widget-view+json": view, "text/plain": text}, raw=True)
 
 

@@ -14,6 +14,7 @@ ReadLog = Callable[[RunReport, TaskReport], str]
 FindNotebook = Callable[[RunReport, TaskReport], str | None]
 
 LONGEST_TEXT = 200_000  # characters; the end is what explains a failure
+ENDING_BYTES = 8_000
 LARGEST_NOTEBOOK = 50_000_000  # bytes
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _LINKS = ("http://", "https://")
@@ -42,7 +43,7 @@ def evidence(
     task_id: str,
     item: int | None,
     what: str,
-    read_log: ReadLog | None,
+    read_log: ReadLog | None = None,
     find_notebook: FindNotebook | None = None,
 ) -> dict[str, object]:
     """A task's `what`, "log" or "notebook": its place, and its content if that can be read."""
@@ -59,7 +60,7 @@ def evidence(
         elif place.startswith(_LINKS):
             blocks = []
         elif what == "log":
-            blocks = [_block("log", _tail(Path(place)))]
+            blocks = [_block("log", _tail(Path(place), 4 * LONGEST_TEXT))]
         else:
             blocks = _executed(place)
     except Exception as error:  # each object store has errors of its own
@@ -67,9 +68,13 @@ def evidence(
     return {"place": place, "isLink": place.startswith(_LINKS), "blocks": blocks}
 
 
-def _tail(path: Path) -> str:
+def log_ending(path: Path) -> str:
+    return _readable(_tail(path, ENDING_BYTES))
+
+
+def _tail(path: Path, size: int) -> str:
     with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - 4 * LONGEST_TEXT))
+        file.seek(max(0, path.stat().st_size - size))
         return file.read().decode(errors="replace")
 
 
@@ -92,6 +97,8 @@ def _executed(place: str) -> list[dict[str, str]]:
 
 
 def _cell(cell: dict[str, Any]) -> Iterator[dict[str, str]]:
+    if cell.get("id", "").startswith("nbpipes-") and not cell.get("outputs"):
+        return  # the export's own cells matter only when they have something to say
     yield _block("code" if cell["cell_type"] == "code" else "prose", "".join(cell["source"]))
     for output in cell.get("outputs", ()):
         data = output.get("data", {})

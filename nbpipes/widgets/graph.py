@@ -15,7 +15,7 @@ from ..model import Notebook, Plan, Problem
 from ..runner.report import RunReport
 from .base import Latest, Widget, script, show_live, styles
 from .details import describe
-from .evidence import ReadLog, evidence, is_finished, task_state
+from .evidence import evidence, is_finished, task_state
 from .page import Page
 
 
@@ -29,11 +29,10 @@ class Graph(Widget):
     has_buttons = traitlets.Bool(False).tag(sync=True)
     running = traitlets.Bool(False).tag(sync=True)
 
-    def __init__(self, plan: Plan, read_log: ReadLog | None = None) -> None:
+    def __init__(self, plan: Plan) -> None:
         super().__init__()
         self.page = Page(plan.pipeline.notebook.path, self.on_cells, self.complain)
         self.report: RunReport | None = None
-        self._read_log = read_log
         self._reports = Latest(self._colour)
         self._still: DisplayHandle | None = None
         self.draw(plan)
@@ -88,5 +87,5 @@ class Graph(Widget):
 
     def do_evidence(self, task: str, item: int | None, what: str, ticket: int) -> None:
         if self.report:
-            found = evidence(self.report, task, item, what, self._read_log)
+            found = evidence(self.report, task, item, what)
             self.send({"action": "evidence", "ticket": ticket, **found})

@@ -121,6 +121,11 @@ class OpenNotebook:
         self.command("notebook:run-cell")
         self.wait_until_idle()
 
+    def start(self, index):
+        """Run a cell without waiting for it."""
+        self._select(index)
+        self.evaluate("app.commands.execute('notebook:run-cell')")
+
     def run_all(self):
         self.command("notebook:run-all-cells")
         self.wait_until_idle()

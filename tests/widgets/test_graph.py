@@ -100,7 +100,7 @@ def test_a_runs_colours_go_when_the_code_changes(screen, graph):
 
 def shown(what, **places):
     run = RunReport("demo", "one", "failed", (TaskReport("a", "failed", **places),))
-    return evidence(run, "a", None, what, None)["blocks"]
+    return evidence(run, "a", None, what)["blocks"]
 
 
 def test_a_long_log_shows_its_end_without_terminal_codes(tmp_path):
@@ -111,7 +111,10 @@ def test_a_long_log_shows_its_end_without_terminal_codes(tmp_path):
 
 def test_an_executed_notebook_comes_from_its_store_as_text():
     output = {"output_type": "display_data", "data": {"text/html": "<b>", "text/plain": "plain"}}
-    cells = [{"cell_type": "code", "source": ["x"], "outputs": [output]}]
+    cells = [
+        {"id": "nbpipes-begin", "cell_type": "code", "source": ["begin()"], "outputs": []},
+        {"cell_type": "code", "source": ["x"], "outputs": [output]},
+    ]
     fsspec.filesystem("memory").pipe("/run/a.ipynb", json.dumps({"cells": cells}).encode())
     assert [b["text"] for b in shown("notebook", notebook="memory://run/a.ipynb")] == ["x", "plain"]
     assert "cannot be read" in shown("notebook", notebook="memory://run/gone.ipynb")[0]["text"]

@@ -123,10 +123,13 @@ def test_a_run_is_watched_stopped_and_found_again(open_notebook, tmp_path):
     press(grid, "Notebook")
     expect(grid.locator('.nbp-drawer [data-kind="output"]')).to_have_text("0.25")
 
-    notebook.edit(-1, "%pipeline_run -p size=0")
-    notebook.run(-1)
-    expect(task(notebook.widget(-1), "show")).to_have_attribute("data-state", "upstream_failed")
-    assert "ZeroDivisionError" in notebook.output_text(-1)
+    notebook.edit(-1, "%pipeline_run -p size=7 -p gate=never")
+    notebook.start(-1)
+    task(graph, "wait").click()
+    press(graph, "Log")
+    expect(graph.locator(".nbp-drawer")).to_contain_text("waiting for 7")
+    notebook.command("notebook:interrupt-kernel")
+    expect(notebook.cell(-1)).to_contain_text("%pipeline_run was interrupted.")
 
 
 def test_two_hundred_tasks_start_readable_and_can_be_searched(open_notebook, jupyter_server):

@@ -7,6 +7,9 @@ export function drawer(model) {
   const content = h(".drawer-content", { tabindex: 0 });
   let asked = null;
   let ticket = 0;
+  // The ends of logs, which a kernel that is too busy to answer sends unasked.
+  const endings = new Map();
+  const keyOf = ({ task, item, what = "log" }) => `${what} ${item} ${task}`;
 
   const ask = () => model.send({ action: "evidence", ...asked, ticket: ++ticket });
 
@@ -21,19 +24,32 @@ export function drawer(model) {
     const title = `${request.what === "log" ? "Log" : "Executed notebook"} of ${name}`;
     const dismiss = button("×", close, { "aria-label": "Close" });
     fill(place);
-    fill(content, h(".hint", {}, "Waiting for the kernel…"));
     fill(element, h(".bar", {}, h("b", {}, title), place, dismiss), content);
+    fill(content, h(".hint", {}, "The kernel answers when no cell is running."));
+    showEnding();
     ask();
   }
 
-  model.on("msg:custom", (message) => {
-    if (message.action !== "evidence" || message.ticket !== ticket || !asked) return;
+  function show(blocks) {
     const atEnd = content.scrollHeight - content.scrollTop - content.clientHeight < 8;
+    fill(content, blocks.map(block));
+    if (asked.what === "log" && atEnd) content.scrollTop = content.scrollHeight;
+  }
+
+  function showEnding() {
+    if (asked && endings.has(keyOf(asked))) show([{ kind: "log", text: endings.get(keyOf(asked)) }]);
+  }
+
+  model.on("msg:custom", (message) => {
+    if (message.action === "log") {
+      endings.set(keyOf(message), message.text);
+      showEnding();
+    }
+    if (message.action !== "evidence" || message.ticket !== ticket || !asked) return;
     const link = { href: message.place, target: "_blank", rel: "noreferrer" };
     place.title = message.place;
     fill(place, message.isLink ? h("a", link, message.place) : message.place);
-    fill(content, message.blocks.map(block));
-    if (asked.what === "log" && atEnd) content.scrollTop = content.scrollHeight;
+    show(message.blocks);
   });
 
   return { element, open, close, asked: () => asked, refresh: () => asked && ask() };
