@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from ..model import Problem
-from ..wording import count, duration  # noqa: F401
+from ..wording import duration
 
 if TYPE_CHECKING:
     from ..runner.report import RunReport, TaskReport

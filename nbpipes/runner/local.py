@@ -31,7 +31,7 @@ from .warm import WarmProcess, can_fork
 
 LATEST = "latest"
 NOT_SELECTED = "It was not selected."
-_SECONDS_BETWEEN_SAVES = 0.5
+_SHARE_FOR_SAVING = 0.02  # of a run's time; a report of many tasks is slow to save
 
 _Earlier = tuple[RunStore, dict[str, Any]]
 
@@ -65,7 +65,7 @@ class LocalRun:
         self._attempts: Attempts | None = None
         self._is_stopped = False
         self._reasons: dict[str, str] = {}
-        self._saved_at = 0.0
+        self._may_save_from = time.monotonic() - 5
 
     def stop(self) -> None:
         self._is_stopped = True
@@ -88,8 +88,7 @@ class LocalRun:
                 workers = self._options.jobs or max(os.cpu_count() or 1, 4)
                 self._schedule.run(workers, lambda: on_update(self._progress()))
             finally:
-                report = self._finish(manifest)
-        on_update(report)
+                on_update(report := self._finish(manifest))
         return report
 
     def _prepare(self, export: str, manifest: Manifest, warm: WarmProcess | None) -> None:
@@ -212,9 +211,10 @@ class LocalRun:
 
     def _progress(self) -> RunReport:
         report = self._report("running")
-        if time.monotonic() - self._saved_at > _SECONDS_BETWEEN_SAVES:
+        if time.monotonic() > self._may_save_from:
+            start = time.thread_time()
             save_report(self._run, report)
-            self._saved_at = time.monotonic()
+            self._may_save_from += (time.thread_time() - start) / _SHARE_FOR_SAVING
         return report
 
     def _finish(self, manifest: Manifest) -> RunReport:

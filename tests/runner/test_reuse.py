@@ -2,6 +2,8 @@
 
 import os
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
@@ -73,6 +75,20 @@ def test_resume_takes_back_what_the_failed_task_wrote(tmp_path):
     assert resumed.run_id == failed.run_id
     assert why(resumed) == {"t3": "it failed last time", "t4": "it has no earlier result"}
     assert printed(resumed) == "['7', 'b'] 1\n"
+
+
+def test_resume_after_the_run_was_killed(tmp_path):
+    pid = tmp_path / "pid"
+    dying = f"os.kill(int(open({str(pid)!r}).read()), 9)\ntime.sleep(60)"
+    tasks = ["a = 1", f"!touch part$$.out\n{dying}", "print(a, len(glob.glob('*.out')))"]
+    plan = plan_of(tmp_path, tasks, "import glob, os, time")
+    script = f'echo $$ > "$0"; exec {sys.executable} -m nbpipes run "$1"'
+    assert subprocess.run(["sh", "-c", script, pid, plan.pipeline.notebook.path]).returncode == -9
+
+    tasks[1] = tasks[1].removesuffix(dying)
+    resumed = run(plan_of(tmp_path, tasks, "import glob, os, time"), resume="latest")
+    assert printed(resumed) == "1 1\n"
+    assert "t1" not in why(resumed)
 
 
 def test_a_file_that_programs_built_up_is_built_again(tmp_path):
