@@ -7,7 +7,7 @@ from . import access, calls
 from .functions import call_hook, make_function
 from .history import read_history
 from .syntax import Comprehension, names_of
-from .text import concatenate, fill, join_paths
+from .text import LONGEST_TEXT, concatenate, fill, join_paths
 from .things import (
     CONTAINERS,
     DATA,
@@ -120,7 +120,7 @@ class Expressions(Walk):
         return SCALAR
 
     def _Constant(self, node: ast.Constant) -> Value:
-        if isinstance(node.value, str):
+        if isinstance(node.value, str) and len(node.value) < LONGEST_TEXT:
             self.texts[node.value] = None
         return literal(node.value)
 
@@ -188,7 +188,7 @@ class Expressions(Walk):
             elif len(value) == 1 and value[0].kind == "dict" and _is_known_whole(value[0]):
                 arguments.keywords.update(value[0].fields)
             else:
-                arguments.rest = union(arguments.rest, contents(value))
+                arguments.rest = union(arguments.rest, *(each.items or SCALAR for each in value))
         return arguments
 
     def _spread(self, arguments: Arguments, value: Value) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from .syntax import Function, bound_names, names_of
 from .things import (
+    MOST_THINGS,
     SCALAR,
     Arguments,
     Code,
@@ -152,10 +153,13 @@ POSITIONAL = "<positional>"
 
 
 def lineage(classes: Value) -> Iterator[Thing]:
-    for kind in classes:
-        yield kind
-        if kind.kind == "class":
-            yield from lineage(kind.classes)
+    seen: set[Thing] = set()
+    pending = list(classes[::-1])
+    while pending and len(seen) < MOST_THINGS:
+        if (kind := pending.pop()) not in seen:
+            seen.add(kind)
+            yield kind
+            pending += kind.classes[::-1] if kind.kind == "class" else ()
 
 
 def class_member(classes: Value, name: str) -> Value:

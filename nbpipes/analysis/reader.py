@@ -2,6 +2,7 @@
 
 import ast
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -36,6 +37,7 @@ class Reader:
         self._names = {part.id for part in pipeline.parts if isinstance(part, Task)}
         self._has_tasks = bool(self._names)
         self._parameters = {parameter.name for parameter in pipeline.parameters}
+        self._literals = Counter(parameter.block.cell.id for parameter in pipeline.parameters)
         self._history = output_names(code)
 
     def read(self) -> None:
@@ -81,9 +83,8 @@ class Reader:
         return name
 
     def _is_all_literal(self, block: Block) -> bool:
-        literals = sum(parameter.block == block for parameter in self.pipeline.parameters)
         with suppress(SyntaxError):
-            return len(parse_block(block.source).body) == literals
+            return len(parse_block(block.source).body) == self._literals[block.cell.id]
         return False
 
     def _skip(self, block: Block) -> None:

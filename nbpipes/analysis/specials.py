@@ -7,7 +7,7 @@ from .dynamic import bind_anything, look_at_globals, run_text
 from .effects import mention_paths, paths_in
 from .functions import bound
 from .shell import run_command
-from .text import fill, from_spellings, spellings
+from .text import LONGEST_TEXT, fill, from_spellings, spellings
 from .things import (
     GAP,
     IMMUTABLE,
@@ -18,7 +18,6 @@ from .things import (
     container,
     contents,
     hold,
-    literal,
     only_text,
     record,
     union,
@@ -140,9 +139,14 @@ def _edit(walk: Walk, arguments: Arguments, name: str) -> Value:
     given = [only_text(value) or "" for value in arguments.positional]
     text = only_text(arguments.pick("self"))
     wanted = {"replace": 2, "lower": 0, "upper": 0, "removeprefix": 1, "removesuffix": 1}
-    if text is None or not all(given) or len(given) != wanted.get(name, min(len(given), 1)):
+    if (
+        text is None
+        or len(text) > LONGEST_TEXT
+        or not all(given)
+        or len(given) != wanted.get(name, min(len(given), 1))
+    ):
         return SCALAR
-    return literal(getattr(text, name)(*given))
+    return from_spellings([getattr(text, name)(*given)])
 
 
 def _join_text(walk: Walk, arguments: Arguments, name: str) -> Value:

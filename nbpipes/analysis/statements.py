@@ -25,6 +25,8 @@ from .uses import iterate
 # A loop is walked twice, so that a value carried to the next round is seen. That doubles the
 # work at each level of nesting.
 DEEPEST_REPEATED_LOOP = 2
+# What follows a possible `return`, `break` or `continue` is walked as one more branch.
+DEEPEST_EXIT = 20
 
 _DECLARATIVE = (
     *(ast.Import, ast.ImportFrom, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef),
@@ -43,11 +45,12 @@ class Statements(Expressions):
         outer, remaining = self.statement, iter(statements)
         for statement in remaining:
             self.enter(statement)
-            if isinstance(statement, ast.If) and _leaves(statement.body):
+            follows_exits = self.depth["branch"] < DEEPEST_EXIT
+            if follows_exits and isinstance(statement, ast.If) and _leaves(statement.body):
                 self._branch(statement, [*statement.orelse, *remaining])
                 break
             getattr(self, f"_{type(statement).__name__}", self._other)(statement)
-            if _may_leave(statement):
+            if follows_exits and _may_leave(statement):
                 if not isinstance(statement, _LEAVING):
                     self.maybe(partial(self.execute, remaining))
                 break

@@ -18,7 +18,7 @@ from .folder import Folder
 from .library import is_described
 from .namespace import BUILTINS, Namespace
 from .steps import EVERYTHING, SAME_OBJECT, Branch, FileMode, FileUse, Place, Reason, Step
-from .text import spellings
+from .text import LONGEST_TEXT, spellings
 from .things import (
     GAP,
     IMMUTABLE,
@@ -280,7 +280,7 @@ class Walk(ABC):
     def use_file(self, value: Value, mode: FileMode, is_sure: bool = True) -> None:
         paths = spellings(tuple(thing for thing in value if thing.kind != "literal"))
         known = [path for path in paths if GAP not in path]
-        for path in paths:
+        for path in (path for path in paths if len(path) < LONGEST_TEXT):
             sure = is_sure and known == [path]
             use = FileUse(normalise(self.directory, path), mode, self.place, sure, self.branches)
             self.step.files.append(use)

@@ -82,13 +82,16 @@ def _from_json(path: Path, content: bytes) -> Document:
         document = json.loads(content)
     except (ValueError, RecursionError) as error:
         raise _explain(path, content, error) from None
+    except MemoryError:
+        cause = f"{path} does not fit into this machine's memory."
+        raise _refusal("limit", cause, "Clear its outputs and save it.") from None
     version = document.get("nbformat", 4) if isinstance(document, dict) else None
     if version in (2, 3):
         return _upgrade(path, document)
     if isinstance(version, int) and version > 4:
         cause = f"{path} is in notebook format {version}, and nbpipes reads 3 and 4."
         raise _refusal("no-notebook", cause, "Save it in format 4.")
-    if version is None or not isinstance(document.get("cells"), list):
+    if not isinstance(document, dict) or not isinstance(document.get("cells"), list):
         cause = f"{path} is JSON, but not a notebook: it has no cells."
         raise _refusal("no-notebook", cause, "Name an .ipynb file.")
     return dict(document)
@@ -195,7 +198,7 @@ def _with_newlines(text: str) -> str:
 def _source(path: Path, number: int, entry: Any) -> str:
     try:
         if entry["cell_type"] in _KINDS:
-            source = "".join(entry["source"] or "")
+            source = "".join(entry["source"])
             source.encode()
             return _with_newlines(source)
     except (KeyError, TypeError, UnicodeEncodeError):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from ..model import Block, Notebook, OperatorUse, Parameter, Pipeline, Problem, Task
 from ..runtime.decorator import spellings
 from . import limits
-from .cells import CodeCell, has_code, read_cell
+from .cells import CodeCell, find_header, has_code, read_cell
 from .imports import Imports
 from .links import groups_of, link_tasks
 from .names import SETUP_TASK, Namer, last_heading, name_from_code, name_from_title
@@ -20,6 +20,9 @@ from .task_functions import TaskFunctions
 
 def read_pipeline(notebook: Notebook) -> Pipeline:
     """What the notebook says. Faults are in `problems`, and the rest is read in spite of them."""
+    headers = (find_header(cell.source) for cell in notebook.cells if cell.kind == "code")
+    if sum(each.name in (TASK.name, OPERATOR.name) for each in headers if each) > limits.MAX_TASKS:
+        return Pipeline(notebook, read_settings(notebook.path, [])[0], (), (), (_too_many_tasks(),))
     cells, folder = list(_code_cells(notebook)), notebook.path.parent
     settings, problems = read_settings(notebook.path, [read for read, _ in cells])
     problems += missing_includes(folder, settings)
@@ -35,6 +38,11 @@ def read_pipeline(notebook: Notebook) -> Pipeline:
         key=lambda problem: (problem.cell.number if problem.cell else 0, problem.line or 0)
     )
     return Pipeline(notebook, settings, tuple(reader.parameters.values()), parts, tuple(problems))
+
+
+def _too_many_tasks() -> Problem:
+    cause = f"The notebook has more than {limits.MAX_TASKS:,} tasks, which is the limit."
+    return Problem("limit", cause, "Merge tasks, or use --map.")
 
 
 def _code_cells(notebook: Notebook) -> Iterator[tuple[CodeCell, str]]:
@@ -92,8 +100,7 @@ class _Reader:
     def finish(self) -> tuple[Task | Block, ...]:
         tasks = self._tasks
         if len(tasks) > limits.MAX_TASKS:
-            cause = f"The notebook has more than {limits.MAX_TASKS:,} tasks, which is the limit."
-            self.problems.append(Problem("limit", cause, "Merge tasks, or use --map."))
+            self.problems.append(_too_many_tasks())
             return ()
         named = (task.id for place, task in tasks.items() if place not in self._unnamed)
         groups = (group for task in tasks.values() for group in groups_of(task))

@@ -25,7 +25,10 @@ def parse_block(source: str) -> ast.Module:
         source = automagic[1]
     lines = source.splitlines(keepends=True)
     blank = next((number for number, line in enumerate(lines) if line.strip()), 0)
-    transformed = TransformerManager().transform_cell(source)
+    try:
+        transformed = TransformerManager().transform_cell(source)
+    except RuntimeError:
+        raise SyntaxError("IPython takes at most 500 magics and shell lines in a cell") from None
     return _parse("\n" * blank + _restore_joined_lines(lines[blank:], transformed))
 
 

@@ -3,6 +3,7 @@
 import ast
 import keyword
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -152,6 +153,11 @@ def _matching(shape: Shape, pattern: str, what: str, example: str) -> Kind:
     return Kind(shape, read)
 
 
+def _composed(name: str) -> str:
+    """Accents that were typed or pasted as separate marks are no word characters."""
+    return unicodedata.normalize("NFC", name)
+
+
 def _read_trigger_rule(text: str) -> str:
     if text in TRIGGER_RULES:
         return text
@@ -247,7 +253,8 @@ FLAG = Kind("flag", bool)
 TEXT = _matching("word", r"[^\0]+", "a name", "etl")
 PHRASE = Kind("phrase", str)
 PATHS = _matching("words", r"[^\0]+", "a path", "data/*.csv")
-TASKS = _matching("list", r".+", "a task", "read")
+_TASK = _matching("word", r".+", "a task", "read")
+TASKS = Kind("list", lambda text: _composed(_TASK.read(text)))
 TAGS = _matching(
     "list",
     rf".{{1,{limits.MAX_TAG_CHARACTERS}}}",
@@ -262,8 +269,8 @@ CPU = _matching("word", rf"{_NUMBER}m?", "an amount of CPU", "2 or 500m")
 MEMORY = _matching("word", rf"{_NUMBER}(?:[KMGTPE]i|[kMGTPE])?", "an amount of memory", "4Gi")
 COUNT = _count(0)
 POSITIVE_COUNT = _count(1)
-ID = Kind("word", check_id)
-GROUP = Kind("word", check_group)
+ID = Kind("word", lambda text: check_id(_composed(text)))
+GROUP = Kind("word", lambda text: check_group(_composed(text)))
 VARIABLE = Kind("word", _read_variable)
 VARIABLES = Kind("list", _read_variable)
 REQUIREMENTS = Kind("words", _read_requirement)

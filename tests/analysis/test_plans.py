@@ -132,3 +132,19 @@ def test_code_that_is_too_involved_keeps_its_place(tmp_path):
         ("t2 runs code that is too involved to follow",),
         ("t2 runs code that is too involved to follow",),
     ]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "s = 'ab'\n" + "s = s.replace('a', 'aaaa')\n" * 60,
+        "class A0: pass\nclass B0: pass\n"
+        + "".join(f"class {c}{n + 1}(A{n}, B{n}): pass\n" for n in range(60) for c in "AB")
+        + "print(A60())",
+        "def f(v):\n" + "".join(f" if v == {n}: return\n w{n} = 1\n" for n in range(2000)) + "f(1)",
+    ],
+    ids=["growing-text", "diamonds", "exits"],
+)
+def test_code_that_multiplies_paths_is_read_to_its_end(tmp_path, body):
+    plan = plan_cells(tmp_path, *as_tasks(f"{body}\nlast = 1", "print(last)"))
+    assert (plan.problems, task(plan, "t2").upstream) == ((), ("t1",))

@@ -107,3 +107,8 @@ def test_a_syntax_error_hides_no_other_mistake(tmp_path):
         ("syntax", 1),
         ("undefined-name", 2),
     ]
+
+
+def test_accents_may_be_separate_marks(tmp_path):
+    cells = ["%%pipeline_task cafe\u0301\n1", "%%pipeline_task b --after cafe\u0301\n1"]
+    assert plan_cells(tmp_path, *cells).tasks[1].upstream == ("caf\u00e9",)
