@@ -2,6 +2,7 @@
 
 import copyreg
 import sys
+from importlib import import_module
 from typing import Any
 
 from .handles import Call
@@ -17,6 +18,11 @@ def reduce_by_attributes(instance: Any) -> Reduction | None:
 
 def _update(instance: object, attributes: dict[str, Any]) -> None:
     vars(instance).update(attributes)
+
+
+def reduce_design_matrix(matrix: Any) -> Reduction:
+    plain = sys.modules["numpy"].ndarray
+    return plain.view, (matrix.view(plain), type(matrix)), dict(vars(matrix)), None, None, _update
 
 
 def reduce_transform(node: Any) -> Reduction:
@@ -45,14 +51,16 @@ def reduce_figure(figure: Any) -> Reduction:
     state.pop("_restore_to_pylab", None)  # open figures are part of the process's state
     agg = sys.modules.get("matplotlib.backends.backend_agg")
     is_drawable = bool(agg and isinstance(figure.canvas, agg.FigureCanvasAgg))
-    return make, arguments, (state, is_drawable), None, None, _fill_figure
+    number = figure.canvas.manager and figure.canvas.manager.num
+    return make, arguments, (state, is_drawable, number), None, None, _fill_figure
 
 
-def _fill_figure(figure: Any, state: tuple[dict[str, Any], bool]) -> None:
-    from importlib import import_module
-
+def _fill_figure(figure: Any, state: tuple[dict[str, Any], bool, int | None]) -> None:
     figure.__setstate__(dict(state[0]))
-    if state[1]:
+    if state[2] is not None:  # pyplot takes a closed figure back only if it has a manager
+        backend = import_module("matplotlib.pyplot")._get_backend_mod()
+        backend.new_figure_manager_given_figure(state[2], figure)
+    elif state[1]:
         import_module("matplotlib.backends.backend_agg").FigureCanvasAgg(figure)
 
 

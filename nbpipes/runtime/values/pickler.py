@@ -59,6 +59,7 @@ _REDUCERS: dict[str, Reducer] = {
     "numpy.NpzFile": files.reduce_saved_arrays,
     "pathlib.PurePath": lambda path: (type(path), (str(path),)),  # whole, for `Placeholders`
     "patsy.*": libraries.reduce_by_attributes,
+    "patsy.DesignMatrix": libraries.reduce_design_matrix,
     "psycopg.Connection": databases.reduce_postgres,
     "psycopg2.connection": databases.reduce_postgres,
     "re.Match": builtin.reduce_match,
