@@ -25,12 +25,12 @@ pytestmark = [pytest.mark.airflow, pytest.mark.xdist_group("loading")]
 LOAD = """
 import importlib.util, json, sys, warnings
 import airflow
-if airflow.__version__.startswith("2"):
-    from airflow.models.dagbag import DagBag
-    from airflow.serialization.serialized_objects import SerializedDAG as Serializer
-else:
+try:
     from airflow.dag_processing.dagbag import DagBag
     from airflow.serialization.serialized_objects import DagSerialization as Serializer
+except ImportError:  # before Airflow 3.2
+    from airflow.models.dagbag import DagBag
+    from airflow.serialization.serialized_objects import SerializedDAG as Serializer
 
 def pod(task):
     override = (task.executor_config or {}).get("pod_override")

@@ -132,7 +132,7 @@ def test_the_quickstart_gives_the_plain_notebooks_result(runs, plain_quickstart)
 
 def test_the_store_learns_how_a_run_ended(airflow, runs):
     for name, task, state in [
-        ("export_params", "show", "success"),
+        ("quickstart", "report", "success"),
         ("export_failures", "broken", "failed"),
     ]:
         file = runs[name].wait().workdir(task).with_name("run.json")
@@ -168,7 +168,8 @@ def test_a_manual_run_has_its_own_time_and_the_last_whole_interval(runs):
 @pytest.mark.parametrize("task", ["shell", "kernel"])
 def test_cells_read_variables_and_connections_and_secrets_stay_hidden(runs, task):
     run = runs["export_secrets"].succeeded()
-    assert run.printed(task) == "teal fallback\ndb.example 5 {'a': 1} emases-nepo\n*** *** 12\n"
+    printed = re.sub(".*Retrieving connection.*\n", "", run.printed(task))  # Airflow 2's own line
+    assert printed == "teal fallback\ndb.example 5 {'a': 1} emases-nepo\n*** *** 12\n"
 
 
 def test_a_secret_reaches_later_tasks_and_lands_nowhere(airflow, runs):
