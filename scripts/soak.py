@@ -50,8 +50,8 @@ def start(notebook: Path, *options: str) -> psutil.Popen:
     return psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
 
 
-def kill_one(run: psutil.Popen, chance: random.Random) -> str:
-    """SIGKILL to the run's own process, or to one of those below it."""
+def kill_one(run: psutil.Popen, chance: random.Random) -> str | None:
+    """SIGKILL to the run's own process, or to one of those below it. None if it had ended."""
     whole = chance.random() < 0.25
     while run.poll() is None:
         with suppress(psutil.NoSuchProcess):
@@ -60,7 +60,7 @@ def kill_one(run: psutil.Popen, chance: random.Random) -> str:
                 (run if whole else chance.choice(below)).kill()
                 return "killed the run's process" if whole else "killed a process below it"
         time.sleep(0.005)
-    return "ended before the kill"
+    return None
 
 
 def strays(store: str) -> int:
@@ -82,11 +82,17 @@ def soak_locally(notebook: Path, runs: int) -> Counter[str]:
     began = time.monotonic()
     start(notebook).communicate()
     span = time.monotonic() - began
-    for seed in range(1, runs + 1):
+    seed = 0
+    while counts["runs with a kill"] < runs:
+        seed += 1
         began, run = time.monotonic(), start(notebook, "-p", f"seed={seed}")
         time.sleep(chance.uniform(0.2, 1) * span)
-        counts[kill_one(run, chance)] += 1
-        answer = run.communicate()[0]
+        killed, answer = kill_one(run, chance), run.communicate()[0]
+        if not killed and run.returncode == 0:
+            span = min(span, time.monotonic() - began) * 0.9
+            counts["wrong results"] += not is_right(json.loads(answer)["workdir"], seed)
+            continue
+        counts.update(["runs with a kill", killed or "failed unprovoked"])
         if run.returncode == 0:
             counts["succeeded at once or by a retry"] += 1
             span = 0.8 * span + 0.2 * min(time.monotonic() - began, 1.2 * span)
@@ -128,7 +134,10 @@ def soak_airflow(notebook: Path, runs: int) -> Counter[str]:
             counts["task attempts"] += sum(
                 i["try_number"] for i in airflow.instances("soak", run_id)
             )
-    counts["runs that keep their values"] = len(list(notebook.parent.glob("store/soak/*/values")))
+        for retried in sorted(server.home.glob("logs/**/attempt=2.log")):
+            first = retried.with_name("attempt=1.log")
+            why = first.read_text()[-1500:] if first.exists() else "It wrote no log."
+            print(f"Retried after {first}:\n{why}", file=sys.stderr)
     return counts
 
 

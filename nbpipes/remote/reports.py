@@ -31,8 +31,11 @@ def run_report(
         if instance["state"] != "removed":
             by_task[instance["task_id"]][instance["map_index"]] = instance
     tasks = tuple(_task_report(task_id, found, log_url) for task_id, found in by_task.items())
-    started = run.get("start_date") and datetime.fromisoformat(run["start_date"])
-    return RunReport(run["dag_id"], run["dag_run_id"], _state(run), tasks, started)
+    started, date = (
+        datetime.fromisoformat(run[key]) if run.get(key) else None
+        for key in ("start_date", "logical_date")
+    )
+    return RunReport(run["dag_id"], run["dag_run_id"], _state(run), tasks, started, None, date)
 
 
 def as_planned(report: RunReport, plan: Plan) -> RunReport:

@@ -32,6 +32,7 @@ class RunReport:
     tasks: tuple[TaskReport, ...]
     started: datetime | None = None
     workdir: str | None = None
+    logical_date: datetime | None = None  # of a run on Airflow that has one
 
     def instances(self) -> Iterator[TaskReport]:
         """Each task, or for a mapped one each of its instances."""

@@ -70,10 +70,8 @@ def test_a_cleared_task_does_not_see_the_files_of_those_below(tmp_path, either_s
 def test_a_new_export_renews_the_copied_files_that_no_task_has_changed(tmp_path, store):
     tasks = [
         "open('made' + '.txt', 'w').write('by the run');",
-        *(
-            f"%%pipeline_task {name} --after t1\nprint(int(open('number.txt').read()))"
-            for name in "ab"
-        ),
+        "%%pipeline_task a --after t1\nprint(int(open('number.txt').read()))",
+        "%%pipeline_task b --after t1\nprint(int(open('number.txt').read()))",
         "%%pipeline_task last --after t1\nprint(open('made' + '.txt').read())",
     ]
     (tmp_path / "made.txt").write_text("from an old session")

@@ -126,11 +126,11 @@ def test_deploy_trigger_read_debug_mend_and_rerun(airflow, cli, notebook, kernel
 
 
 def test_an_import_error_is_shown_until_it_is_mended(cli, notebook):
-    write_notebook(notebook, ["%%pipeline_task t --arg no_such_argument=1\nx = 1"])
+    write_notebook(notebook, ["%%pipeline_task t --arg weight_rule=no.such.Rule\nx = 1"])
     for _ in range(2):
         answer = cli("deploy", notebook)
         assert answer.status == 1
-        assert "cannot import" in answer.err and "no_such_argument" in answer.err
+        assert "cannot import" in answer.err and "no.such.Rule" in answer.err
     write_notebook(notebook, ["%%pipeline_task t\nx = 1"])
     assert cli("deploy", notebook, "--json").json["parsed"]
 
@@ -173,6 +173,7 @@ def test_paging_and_triggers_on_a_bad_network(airflow, notebook, proxy):
     assert proxy.seen.count(("POST", "token")) == (0 if airflow.is_2 else 2)
     assert [run.run_id for run in client.runs(dag_id, 10)] == [newer, run_id]
     assert [run.run_id for run in client.runs(dag_id, 1)] == [newer]
+    assert (report.logical_date is not None) == airflow.is_2  # 2 gives every run a date
 
 
 def test_nothing_is_deployed_without_a_login(airflow, cli, notebook, monkeypatch):
