@@ -1,7 +1,5 @@
 """Getting and setting attributes and items."""
 
-from itertools import accumulate
-
 from .dynamic import bind_anything, look_at_globals
 from .functions import bound, call_hook, class_member, member
 from .library import attribute_rule, function_rule, method_rule
@@ -60,8 +58,10 @@ def get_attribute(walk: Walk, owner: Thing, name: str) -> Value:
             parent_of((owner,), "path") if name == "parent" else (owner,) * is_temporary or SCALAR
         )
     if owner.kind == "path" and name == "parents":
-        parents = accumulate(range(4), lambda path, _: parent_of(path, "path"), initial=(owner,))
-        return record("tuple", enumerate(list(parents)[1:]))
+        parents = [parent_of((owner,), "path")]
+        for _ in range(3):
+            parents.append(parent_of(parents[-1], "path"))
+        return record("tuple", enumerate(parents))
     if owner.kind in IMMUTABLE or attribute_rule(name).returns:
         return SCALAR
     if owner.kind == "frame" and name == "style":

@@ -6,7 +6,7 @@ from .library import Rule, is_familiar, listed, method_rule, verb_rule
 from .repeats import repeat_statement
 from .steps import FileMode
 from .text import from_spellings, looks_like_path, spellings
-from .things import GAP, Arguments, Value, literal, only_text, union, unpacked
+from .things import CALLABLE, GAP, IMMUTABLE, Arguments, Value, literal, only_text, union, unpacked
 from .walk import Walk
 
 GENERATORS = ("python", "numpy", "torch", "faker")
@@ -46,8 +46,10 @@ def guess_effect(walk: Walk, rule: Rule, arguments: Arguments, dotted: str) -> N
     if is_in_module and not rule.returns:  # as in `sys.argv.append(...)`
         walk.set_state(owner)
     elif not is_familiar(dotted) and not verb.looks:
-        apply_effects(walk, Rule(state=verb.state, repeat=verb.repeat), arguments, dotted)
-        walk.change(arguments.pick("0"), surely=False)
+        subject = [thing for thing in arguments.pick("0") if thing.kind not in IMMUTABLE]
+        walk.change(subject, surely=False)
+        if all(thing.kind in CALLABLE for thing in subject):  # else it sets something in that
+            apply_effects(walk, Rule(state=verb.state, repeat=verb.repeat), arguments, dotted)
 
 
 def draw(walk: Walk, generators: str) -> None:

@@ -12,6 +12,7 @@ from .things import (
     CONTAINERS,
     DATA,
     IMMUTABLE,
+    MOST_THINGS,
     SCALAR,
     Arguments,
     Scope,
@@ -38,9 +39,9 @@ _OPERATOR_HOOKS = {
 
 class Expressions(Walk):
     def evaluate(self, node: ast.expr) -> Value:
-        self.spend(1)
         value: Value = getattr(self, f"_{type(node).__name__}", self._other)(node)
-        return value or SCALAR
+        self.spend(len(value))
+        return value[: MOST_THINGS if self.is_spent and self.calling else None] or SCALAR
 
     def call(self, callee: Value, arguments: Arguments) -> Value:
         self.spend(len(callee))

@@ -84,7 +84,9 @@ def run_code(walk: Walk, code: Code, arguments: Arguments) -> Value:
     walk.calls[code] += 1
     if walk.calling.count(code) >= MOST_RECURSION:
         return (Thing("unknown"),)  # the outer calls have shown what it does
-    if walk.calls[code] > (1 if walk.is_spent else MOST_CALLS) or len(walk.calling) > DEEPEST_CALL:
+    if walk.is_spent and walk.calls[code] > 1:
+        return SCALAR  # every step below follows this one, whatever it does
+    if walk.calls[code] > MOST_CALLS or len(walk.calling) > DEEPEST_CALL:
         given = (thing for thing in arguments.everything if thing.kind != "library")
         walk.change(given, surely=False)
         return (Thing("unknown"),)

@@ -64,13 +64,13 @@ class Interpreter(Statements):
 
     def run_apart(self, path: str) -> None:
         step = self.step
-        state, settings, can_stop = dict(step.state), list(step.settings), step.can_stop
+        kept = dict(step.state), list(step.settings), list(step.computed_settings), step.can_stop
         own = self.directory, self._local, self.libraries, self.shared_state, self.star_modules
         self._local, self.libraries, self.star_modules = {}, {}, []
         self.shared_state = defaultdict(int)
         self._run_main(path, Scope("module", cell=Thing("module", "__main__")))
         self.directory, self._local, self.libraries, self.shared_state, self.star_modules = own
-        step.state, step.settings, step.can_stop = state, settings, can_stop
+        step.state, step.settings, step.computed_settings, step.can_stop = kept
 
     def _run_main(self, name: str, scope: Scope) -> None:
         path = normalise(self.directory, name)

@@ -1,6 +1,7 @@
 """A notebook with every kind of mistake, through the command line."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -38,7 +39,7 @@ def refused(folder, *arguments):
 def test_every_problem_is_reported_at_once(tmp_path, command):
     save(tmp_path / "bad.ipynb", *CELLS)
     done = refused(tmp_path, command, "bad.ipynb")
-    messages = (done.stdout + done.stderr).split("error: ")[1:]
+    messages = re.split("(?m)^error: ", done.stdout + done.stderr)[1:]
     expected = [(n, words) for n, each in enumerate(CELLS.values(), 1) for words in each]
     assert len(messages) == len(expected)
     for message, (number, words) in zip(messages, expected, strict=True):

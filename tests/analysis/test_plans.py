@@ -1,6 +1,7 @@
 """What tasks take and give, the prelude, replays and settings."""
 
 import pytest
+from support import pipelines
 from support.plans import as_tasks, plan_cells, task
 
 from nbpipes.reading.python import parse_block
@@ -148,3 +149,13 @@ def test_code_that_is_too_involved_keeps_its_place(tmp_path):
 def test_code_that_multiplies_paths_is_read_to_its_end(tmp_path, body):
     plan = plan_cells(tmp_path, *as_tasks(f"{body}\nlast = 1", "print(last)"))
     assert (plan.problems, task(plan, "t2").upstream) == ((), ("t1",))
+
+
+def test_a_computed_setting_reaches_later_tasks(tmp_path):
+    tasks = [
+        "n = len('ab') * 2000\nsys.setrecursionlimit(n)",
+        "n = 0",
+        "print(sys.getrecursionlimit())",
+    ]
+    report = pipelines.run(pipelines.plan_of(tmp_path, tasks, before="import sys"))
+    assert pipelines.printed(report) == "4000\n"
