@@ -28,6 +28,7 @@ class Loaded(Result):
     run: RunReport
     values: dict[str, object]
     is_kept: bool = True
+    was_shown: bool = False
 
     def json(self) -> object:
         return {
@@ -39,6 +40,8 @@ class Loaded(Result):
         }
 
     def text(self) -> str:
+        if self.was_shown:
+            return ""
         if not self.is_kept:
             return "Nothing was replaced. Add --yes to replace them without being asked."
         title = f"Loaded what task {self.task} started from in run {self.run.run_id}:"
@@ -103,7 +106,7 @@ def _in_terminal(
             _bind(loaded, job, shell)
             request.face.say(loaded.text())
             shell.mainloop()
-    return loaded
+    return replace(loaded, was_shown=has_prompt)
 
 
 def _load(plan: Plan, task: PlannedTask, run: RunReport, job: Job, shell: Any) -> Loaded:

@@ -1,9 +1,12 @@
 """Waiting until Airflow has parsed the very version that was deployed."""
 
+import os
 import time
+from contextlib import suppress
 from datetime import timedelta
 from itertools import count
 
+from ..export.writer import DAG_FILE
 from .airflow import POLL_SECONDS, Airflow
 from .publish import Published
 from .reports import Json
@@ -29,6 +32,11 @@ class ParseWatch:
             # 30 seconds of the last one that it stored.
             if look % _LOOKS_BETWEEN_REQUESTS == 0:
                 self._airflow.ask_to_parse(self._dag_id)
+                if arrives_at_once and look:
+                    # A DAG that never loaded cannot be asked for, and Airflow overlooks a file
+                    # that changed while it was being parsed.
+                    with suppress(OSError):
+                        os.utime(os.path.join(published.location, DAG_FILE))
             error = self._airflow.import_error(self._dag_id)
             if error is None and self._airflow.parsed_version(self._dag_id) == published.version:
                 return

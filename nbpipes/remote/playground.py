@@ -14,7 +14,9 @@ from .scratch import USER, ScratchAirflow, find_airflow
 
 
 def serve(notebooks: list[Path], home: Path, port: int) -> None:
-    airflow = ScratchAirflow(find_airflow(), home, port=port)
+    # As in Airflow's own default, so that a file that changes while it is parsed is read again.
+    often = {"AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "30"}
+    airflow = ScratchAirflow(find_airflow(), home, port=port, environment=often)
     plans = [plan_pipeline(read_pipeline(read_notebook(path))) for path in notebooks]
     exports = [write_export(plan, airflow.dags) for plan in plans]
     print(f"Starting Airflow {airflow.version} in {airflow.home}", flush=True)

@@ -125,6 +125,8 @@ class ScratchAirflow:
         return settings | {
             "API__BASE_URL": self.url,
             "API__WORKERS": "1",
+            # On a busy machine the first task's first request takes most of a minute.
+            "WORKERS__EXECUTION_API_TIMEOUT": "120",
             "CORE__SIMPLE_AUTH_MANAGER_USERS": f"{USER}:admin",
             "CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": str(self.home / "passwords.json"),
             "DAG_PROCESSOR__BUNDLE_REFRESH_CHECK_INTERVAL": "1",
