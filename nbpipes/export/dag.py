@@ -13,7 +13,7 @@ from ..model import Parameter, Plan, Settings
 from ..runtime.airflow.literals import CONSTRUCTORS
 from .environments import environment_arguments
 from .params import schema, wire
-from .source import Attribute, Call, Name, Needs, Operation, literal
+from .source import INDENT, WIDTH, Attribute, Call, Name, Needs, Operation, literal
 from .tasks import SDK, Tasks, operator_arguments
 
 # Airflow 2 demands a start date with any schedule. Without catchup, any past one will do.
@@ -62,6 +62,7 @@ class DagFile:
             definitions=self.needs.definitions.values(),
             dag=dag,
             assignments=self.tasks.assignments,
+            comments=self.tasks.comments,
             edges=self.tasks.edges,
         )
         compile(source, "dag.py", "exec", dont_inherit=True)
@@ -110,7 +111,12 @@ def _import_lines(imports: dict[tuple[str, str], Name], runtime: str) -> list[tu
             lines.append((module, f"import {module}{alias}"))
     for module, names in by_module.items():
         path = runtime + module if module.startswith(".") else module
-        lines.append((module, f"from {path} import {', '.join(names)}"))
+        names.sort(key=lambda name: not name.isupper())  # as isort has them: DAG, Asset, task
+        line = f"from {path} import {', '.join(names)}"
+        if len(line) > WIDTH:
+            listed = "".join(f"{INDENT}{name},\n" for name in names)
+            line = f"from {path} import (\n{listed})"
+        lines.append((module, line))
     return lines
 
 

@@ -12,12 +12,14 @@ FILE_SYSTEMS = {
     "s3": "s3fs", "s3a": "s3fs", "gs": "gcsfs", "gcs": "gcsfs", "abfs": "adlfs", "abfss": "adlfs",
     "az": "adlfs", "sftp": "paramiko", "ssh": "paramiko", "smb": "smbprotocol",
 }  # fmt: skip
+# The papermill provider would settle for a compat that lacks names which the DAG imports.
+PROVIDERS = ("apache-airflow-providers-papermill", "apache-airflow-providers-common-compat>=1.10.1")
 # Airflow is there already, and the runtime answers `import nbpipes`.
 PROVIDED = {"airflow", "nbpipes", "IPython", "__main__"}
 
 
 def requirements_text(plan: Plan, for_tasks: Iterable[str]) -> str:
-    runtime = {"apache-airflow-providers-papermill", *RUNTIME_REQUIREMENTS, *for_tasks}
+    runtime = {*PROVIDERS, *RUNTIME_REQUIREMENTS, *for_tasks}
     protocol, remote, _ = (plan.settings.store or "").partition("://")
     if remote:
         runtime |= {"fsspec", FILE_SYSTEMS.get(protocol, "fsspec")}

@@ -1,6 +1,9 @@
 """The groups, tasks and edges of the DAG file."""
 
+from collections.abc import Iterator
+
 from ..model import CallUse, Plan, PlannedTask, TaskOptions
+from ..runtime.airflow.literals import quote
 from .environments import environment_arguments
 from .notebooks import notebook_name
 from .source import Attribute, Call, Code, Name, Needs, Operation
@@ -15,6 +18,7 @@ class Tasks:
         self.plan = plan
         self.needs = needs
         self.assignments: list[tuple[Name, object]] = []
+        self.comments: dict[Name, list[str]] = {}
         self.edges: list[tuple[Name | list[Name], Name]] = []
         self.counters: dict[str, str] = {}  # a mapped task's id -> that of the task that counts
         self.calls: dict[str, dict[str, object]] = {}
@@ -46,6 +50,7 @@ class Tasks:
             arguments["doc_md"] = task.doc
         constructor = self._constructor(planned, arguments, items)
         self._variables[planned.id] = self._assign(planned.id, constructor, upstream)
+        self.comments[self._variables[planned.id]] = list(_comments(planned))
 
     def _assign(self, wish: str, value: object, upstream: list[Name]) -> Name:
         variable = self.needs.variable(wish)
@@ -122,6 +127,17 @@ class Tasks:
             **environment_arguments(self.plan, planned.task),
         }
         return Call(flow) if items is None else flow.then("expand", item=items.output)
+
+
+def _comments(planned: PlannedTask) -> Iterator[str]:
+    """What the task's notebook does that its arguments do not show. Quoting keeps each one line."""
+    options = planned.task.options
+    if planned.task.call and planned.task.kind == "call":
+        yield f"Its call of {planned.task.call.function} is in {notebook_name(planned.id)}."
+    if options.when:
+        yield f"Skips itself unless {quote(options.when)} is true."
+    if options.map:
+        yield f"Runs for each item of {quote(options.map[1])}."
 
 
 def operator_arguments(options: TaskOptions, needs: Needs) -> dict[str, object]:

@@ -9,7 +9,7 @@ from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 
 import pendulum
-from airflow.providers.common.compat.sdk import Asset, DAG, Param, TaskGroup
+from airflow.providers.common.compat.sdk import DAG, Asset, Param, TaskGroup
 from airflow.timetables.interval import CronDataIntervalTimetable
 
 HERE = Path(__file__).resolve().parent
@@ -82,6 +82,7 @@ with DAG(
         task_group=sales_monthly_group,
     )
 
+    # Runs for each item of "months".
     sales_monthly_total = CellOperator.partial(
         task_id="total",
         input_nb=HERE / "tasks/sales.monthly.total.ipynb",
@@ -90,6 +91,7 @@ with DAG(
         item=sales_monthly_total_items.output,
     )
 
+    # Skips itself unless "sum(amount) > 10" is true.
     sales_large = CellOperator(
         task_id="large",
         input_nb=HERE / "tasks/sales.large.ipynb",

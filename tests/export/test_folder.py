@@ -71,6 +71,7 @@ def requirements(notebook, out):
 
 def test_requirements_pin_what_the_notebook_and_its_modules_import(project, tmp_path):
     assert requirements(project, tmp_path) == [
+        "apache-airflow-providers-common-compat>=1.10.1",
         "apache-airflow-providers-papermill",
         "cloudpickle>=3.1",
         "ipython>=8.24",
