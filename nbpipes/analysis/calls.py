@@ -1,5 +1,7 @@
 """Calls of every kind, and the results of a library's."""
 
+from contextlib import AbstractContextManager
+
 from .databases import use_sources_in_sql, use_unseen
 from .effects import apply_effects, draw, guess_effect, has_own_seed, mention_paths, written_paths
 from .functions import (
@@ -84,7 +86,8 @@ def call_method(walk: Walk, receiver: Thing, name: str, arguments: Arguments) ->
         if found := member(walk, receiver, name):
             return walk.call(found, arguments)
         if receiver.kind == "instance" and has_library_base(receiver):
-            call_unseen(walk, receiver, arguments.everything, every_method=True)
+            with _only_reading(walk, method_rule("unknown", name)):
+                call_unseen(walk, receiver, arguments.everything, every_method=True)
         return _call_library_method(walk, receiver, name, arguments, "unknown")
     if receiver.kind in CALLABLE:  # what a decorator added, such as `override` or `register`
         walk.step.computes = True
@@ -162,7 +165,8 @@ def _call_library_method(
     if kind == "iterator":
         advance(walk, receiver)
     elif kind in ("estimator", "unknown"):
-        run_held_code(walk, receiver, arguments.everything)
+        with _only_reading(walk, rule):
+            run_held_code(walk, receiver, arguments.everything)
     if kind == "estimator" and receiver.text == "in place":
         walk.change(arguments.pick("0|X"), surely=False)
     in_place = _is_in_place(arguments)
@@ -178,6 +182,11 @@ def _call_library_method(
     if rule.opens:
         result[0].sink = written_paths(rule, with_self)
     return result
+
+
+def _only_reading(walk: Walk, rule: Rule) -> AbstractContextManager[None]:
+    """A pipeline that predicts does not fit the notebook's own steps."""
+    return walk.inside(*["reading"] * (rule.receiver == "reads"))
 
 
 def _mention(walk: Walk, rule: Rule, arguments: Arguments, name: str) -> None:
@@ -234,7 +243,8 @@ def _finish(
                 for hook in ("__repr__", "__str__", "__len__"):
                     call_hook(walk, thing, hook, Arguments())
     elif calls:
-        returned = hand_over(walk, arguments, receiver, whole=bool(rule.passes))
+        with walk.inside(*["cloning"] * bool(rule.clones)):
+            returned = hand_over(walk, arguments, receiver, whole=bool(rule.passes))
     if kind == "called" and returned:
         return returned
     if only_text(arguments.pick("copy|deep")) == "False" and kind in (*DATA, "deep"):

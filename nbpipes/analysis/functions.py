@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterator
 
+from .library import method_rule
 from .syntax import Function, bound_names, names_of
 from .things import (
     MOST_THINGS,
@@ -82,6 +83,7 @@ def make_class(walk: Walk, node: ast.ClassDef) -> Thing:
 def run_code(walk: Walk, code: Code, arguments: Arguments) -> Value:
     walk.step.computes = True
     walk.calls[code] += 1
+    walk.spend(10)
     if walk.calling.count(code) >= MOST_RECURSION:
         return (Thing("unknown"),)  # the outer calls have shown what it does
     if walk.is_spent and walk.calls[code] > 1:
@@ -214,7 +216,12 @@ def call_unseen(walk: Walk, instance: Thing, others: Value, every_method: bool) 
     """Walk the methods that a library may call on an instance that it was given."""
     names = {name: None for kind in lineage(instance.classes) for name in kind.fields}
     changers = ("__set", "__del", "__i", "__enter", "__exit")
-    for name in names:
+    if walk.depth["cloning"]:
+        instance = Thing("instance", classes=instance.classes, fields=dict(instance.fields))
+    walk.spend(len(names))
+    for name in () if walk.is_spent else names:
+        if walk.depth["reading"] and method_rule("estimator", name).receiver == "changes":
+            continue
         implicit = name.startswith("__") and (name == "__iter__" or not name.startswith(changers))
         if name not in _NOT_IMPLICIT and (every_method or implicit):
             methods = tuple(each for each in class_member(instance.classes, name) if each.code)

@@ -82,7 +82,8 @@ def hand_over(walk: Walk, arguments: Arguments, receiver: Value = (), whole: boo
     Returns what they may return.
     """
     things = [thing for thing in unpacked(arguments.everything) if thing.kind not in IMMUTABLE]
-    if not things:
+    walk.spend(len(things))
+    if not things or (walk.is_spent and walk.calling):
         return ()
     data = union(receiver, (thing for thing in arguments.everything if thing.kind not in CALLABLE))
     passed_on = data if whole else union(*arguments.keywords.values())

@@ -34,6 +34,7 @@ from .things import (
 )
 
 # How much work one step gets, counted in expressions and in the objects that they reach.
+# Each step that uses it up leaves less for those below.
 MOST_EFFORT = 30_000
 MOST_HOLDERS = 8
 REDIRECTED_OUTPUT = "the redirected output"
@@ -80,6 +81,7 @@ class Walk(ABC):
         self.shared_state: dict[str, int] = defaultdict(int)  # the steps that used each in turn
         self.picklable: set[str] = set()  # classes and functions that a pickle may name
         self.log_files: Value = ()
+        self._allowance = MOST_EFFORT
         self.begin(self.step)
 
     @abstractmethod
@@ -136,15 +138,16 @@ class Walk(ABC):
     def spend(self, effort: int) -> None:
         """Code that is too involved to follow keeps its place among all other steps."""
         self._effort += effort if self.calling else 0
-        if self._effort > MOST_EFFORT and not self.is_spent:
+        if self._effort > self._allowance and not self.is_spent:
             self.is_spent = self.step.is_opaque = True
+            self._allowance = max(self._allowance // 2, MOST_EFFORT // 16)
 
     def refuse(self, code: str, cause: str, fix: str) -> None:
         self.problems.append(self.step.problem(code, cause, fix, self.place))
 
     @contextmanager
     def inside(self, *constructs: str) -> Iterator[None]:
-        """Constructs are "branch", "loop", "guard" (a NameError would be caught) and "text"."""
+        """Such as "branch", "loop", "guard" (a NameError would be caught) and "text"."""
         for construct in constructs:
             self.depth[construct] += 1
         try:
