@@ -77,8 +77,8 @@ def strays(store: str) -> int:
     return left
 
 
-def soak_locally(notebook: Path, runs: int) -> Counter[str]:
-    counts, chance = Counter({"wrong results": 0, "processes left": 0}), random.Random(1)
+def soak_locally(notebook: Path, runs: int, chance: random.Random) -> Counter[str]:
+    counts = Counter({"wrong results": 0, "processes left": 0})
     began = time.monotonic()
     start(notebook).communicate()
     span = time.monotonic() - began
@@ -145,6 +145,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("where", choices=["local", "airflow"])
     parser.add_argument("--runs", type=int, required=True)
+    parser.add_argument("--seed", type=int, default=1, help="for the kills")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="nbpipes-soak-") as folder:
         os.environ["NBPIPES_STORE"] = f"{folder}/store"
@@ -152,8 +153,10 @@ def main() -> int:
         nbformat.write(
             nbformat.v4.new_notebook(cells=cells), notebook := Path(folder, "soak.ipynb")
         )
-        soak = soak_locally if options.where == "local" else soak_airflow
-        counts = soak(notebook, options.runs)
+        if options.where == "local":
+            counts = soak_locally(notebook, options.runs, random.Random(options.seed))
+        else:
+            counts = soak_airflow(notebook, options.runs)
     for what, count in sorted(counts.items()):
         print(f"{count:5}  {what}")
     return int(any(counts[each] for each in ("wrong results", "never succeeded", "processes left")))
