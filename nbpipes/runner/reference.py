@@ -1,5 +1,6 @@
 """Restart and Run All: the notebook, top to bottom, in a real kernel."""
 
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,9 @@ def run_top_to_bottom(plan: Plan, folder: Path, attempt: int) -> Outputs:
     cells = [c for c in plan.pipeline.notebook.cells if c.kind == "code" and c not in skipped]
     notebook = nbformat.v4.new_notebook()
     notebook.cells = [nbformat.v4.new_code_cell(cell.source) for cell in cells]
-    manager = AsyncKernelManager()
+    # Not TCP: another process can take a port between its choice and the kernel's start.
+    sockets = tempfile.TemporaryDirectory(prefix="nbpipes-")
+    manager = AsyncKernelManager(transport="ipc", ip=f"{sockets.name}/k")
     # This interpreter, as for the tasks, whichever kernel the notebook was saved with.
     manager._kernel_spec = KernelSpec(argv=make_ipkernel_cmd(), language="python")
     client = NotebookClient(notebook, manager, timeout=None, shutdown_kernel="immediate")
@@ -34,7 +37,7 @@ def run_top_to_bottom(plan: Plan, folder: Path, attempt: int) -> Outputs:
     if attempt:  # so that memory which was never set, as in `np.empty`, varies between runs
         environment["MALLOC_PERTURB_"] = str(attempt)
     try:
-        with open(folder.with_suffix(".log"), "w") as log:
+        with sockets, open(folder.with_suffix(".log"), "w") as log:
             client.execute(cwd=folder, env=environment, stdout=log, stderr=log, cleanup_kc=True)
     except (CellExecutionError, DeadKernelError) as error:
         cause = f"{error.ename}: {error.evalue}" if isinstance(error, CellExecutionError) else error

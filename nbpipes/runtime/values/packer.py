@@ -205,5 +205,6 @@ def cannot_hand_over(name: str, task: str, error: Unstorable) -> str:
 def not_stored(name: str, task: str) -> str:
     return (
         f"Task {task} did not store `{name}`, as no task below was seen to read it.\n"
-        f"  Fix: mention `{name}` plainly in the task that needs it."
+        f"  Fix: if the notebook has changed since, clear task {task} too. Otherwise mention "
+        f"`{name}` plainly in the task that needs it."
     )
