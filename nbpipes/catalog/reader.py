@@ -23,7 +23,8 @@ class Reader:
         self._constructors = Constructors(self.library)
 
     def index(self, tree: Tree) -> TreeIndex:
-        specs, problems = [], []
+        specs: list[OperatorSpec] = []
+        problems: list[Problem] = []
         for cls in self._public_classes(tree):
             try:
                 if self._is_operator(cls):

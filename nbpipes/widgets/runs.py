@@ -70,10 +70,13 @@ class RunsGrid(Widget):
 
 
 def _column(run: RunReport, can_find_notebook: bool) -> dict[str, object]:
+    date = run.logical_date or run.started
     return {
         "id": run.run_id,
         "state": run.state,
-        "started": run.started and run.started.isoformat(),
+        # The runs of a backfill all start at once, and differ in the date that they are for.
+        "date": date and date.isoformat(),
+        "isLogical": bool(run.logical_date),
         "workdir": run.workdir,
         "tasks": [(task.id, task_state(task, can_find_notebook)) for task in run.tasks],
     }

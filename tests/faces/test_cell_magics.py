@@ -107,6 +107,11 @@ def test_a_mapped_cell_leaves_lists(shell, items, body, expected):
     assert not {"n", "k"} & shell.user_ns.keys()
 
 
+def test_an_import_in_a_mapped_cell_stays_a_module(shell):
+    run(shell, "%%pipeline_task t --map n=[1, 2]\nimport json\ny = json.dumps(n)")
+    assert run(shell, "json.__name__, y") == ("json", ["1", "2"])
+
+
 def test_a_failed_item_leaves_the_starting_names(shell, capsys):
     with pytest.raises(ZeroDivisionError):
         run(shell, "n = y = 'mine'", "%%pipeline_task t --map n=[1, 0, 2]\ny = 1 / n")

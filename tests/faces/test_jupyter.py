@@ -38,9 +38,15 @@ def test_export_has_unsaved_edits_and_the_command_lines_bytes(
     assert contents(tmp_path / "renamed") == exported
 
     notebook.restart_kernel()
-    notebook.edit(1, "%%pipeline_task read\nrows = [40]")
+    notebook.edit(1, "%%pipeline_task load\nrows = [40]")
     notebook.run_all()
-    assert b"[40]" in contents(dags)["renamed/tasks/read.ipynb"]
+    exported = contents(dags / "renamed")
+    assert b"[40]" in exported["tasks/load.ipynb"] and "tasks/read.ipynb" not in exported
+
+    notebook.evaluate("panel.content.moveCell(3, 1)")
+    notebook.run(-1)
+    assert "cell 2, line 2, task never_run" in notebook.output_text(-1)
+    assert contents(dags / "renamed") == exported
 
 
 def test_stop_ends_run_all_quietly(open_notebook):

@@ -81,7 +81,11 @@ class Kernel:
                 if message["content"].get("execution_state") == "idle":
                     break
                 reply.messages.append(message)
-        reply.status = self.client.get_shell_msg(timeout=60)["content"]["status"]
+        # A slow start leaves replies to the client's repeated greetings in the queue.
+        while not reply.status:
+            message = self.client.get_shell_msg(timeout=60)
+            if message["parent_header"]["msg_id"] == request["msg_id"]:
+                reply.status = message["content"]["status"]
         return reply
 
     def next_update(self):

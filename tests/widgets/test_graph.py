@@ -1,6 +1,7 @@
 """The graph's logic, through the same messages that a browser sends."""
 
 import json
+from datetime import UTC, datetime
 
 import fsspec
 import pytest
@@ -9,6 +10,7 @@ from support.widgets import Screen, messages_of
 from nbpipes.commands.planning import plan_notebook
 from nbpipes.runner.report import RunReport, TaskReport
 from nbpipes.widgets.evidence import LONGEST_TEXT, evidence
+from nbpipes.widgets.runs import RunsGrid
 from nbpipes.widgets.workbench import Workbench
 
 CELLS = (
@@ -96,6 +98,16 @@ def test_a_runs_colours_go_when_the_code_changes(screen, graph):
     assert graph.run["state"] == "success"
     screen.type("c4", "%%pipeline_task c\nz = 0")
     assert graph.run == {}
+
+
+def test_the_runs_of_a_backfill_are_told_apart_by_their_dates():
+    now, days = datetime(2027, 2, 1, tzinfo=UTC), (2, 1)
+    runs = [
+        RunReport("demo", f"r{d}", "success", (), now, logical_date=now.replace(month=1, day=d))
+        for d in days
+    ]
+    columns = RunsGrid(runs, None, None, None).grid["runs"]
+    assert [column["date"][:10] for column in columns] == ["2027-01-01", "2027-01-02"]
 
 
 def shown(what, **places):

@@ -100,8 +100,7 @@ class TaskNotebook:
 
         function = variable_for(str(place[0])) + "".join(f"[{key!r}]" for key in place[1:])
         if compat.AIRFLOW_3 and "ds" not in context:
-            context.update(dates := _dates(context))
-            kwargs = dates | kwargs if "ti" in kwargs else kwargs
+            kwargs = _with_dates(kwargs, context)
         caller = Caller(args, kwargs)
         job = task_job(context, evaluate=_CALL.format(function), **self.environment(context))
         outcome = launch(context, job, caller.answer)
@@ -177,6 +176,13 @@ def run_dates() -> dict[str, object]:
     from lazy_object_proxy import Proxy  # type: ignore[import-untyped, import-not-found, unused-ignore]
 
     return {name: Proxy(partial(_current_date, name)) for name in _DATES}
+
+
+def _with_dates(kwargs: dict[str, object], context: Context) -> dict[str, object]:
+    """A function's arguments, with the dates wherever they hold the context or its parts."""
+    dates = _dates(context)
+    kwargs = {name: {**context, **dates} if v is context else v for name, v in kwargs.items()}
+    return dates | kwargs if "ti" in kwargs else kwargs
 
 
 def _current_date(name: str) -> object:

@@ -7,7 +7,9 @@ const TIME = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
 const SIGNS = { failed: "✕", upstream_failed: "↑", skipped: "–", running: "…", up_for_retry: "↻" };
 const STEPS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
 
-const started = (run, format) => run.started && new Date(run.started).toLocaleString([], format);
+// A logical date is shown in UTC, like the run's id: elsewhere midnight would be another day.
+const dateOf = ({ date, isLogical }, format) =>
+  date && new Date(date).toLocaleString([], { ...format, timeZone: isLogical ? "UTC" : undefined });
 
 class RunsView {
   header = h(".bar");
@@ -57,7 +59,7 @@ class RunsView {
       title: `${run.id}: ${run.state}`,
       onclick: () => this.select(run.id, this.firstFailure(run)),
     };
-    const label = [h("", {}, started(run, DAY)), h("", {}, started(run, TIME) || run.id.slice(-8))];
+    const label = [h("", {}, dateOf(run, DAY)), h("", {}, dateOf(run, TIME) || run.id.slice(-8))];
     return h("th", { scope: "col" }, h("button.run", attributes, label));
   }
 
@@ -96,7 +98,7 @@ class RunsView {
       { "data-tone": "primary", disabled: running },
     );
     const about = [
-      h(".row", {}, h(".title.spacer", {}, started(run, { ...DAY, ...TIME }) || "Run"), stateBadge(run.state)),
+      h(".row", {}, h(".title.spacer", {}, dateOf(run, { ...DAY, ...TIME }) || "Run"), stateBadge(run.state)),
       h(".hint.place", { title: run.workdir }, run.id),
       this.model.get("can_rerun") && run.state === "failed" && h(".row", {}, rerun),
     ];
