@@ -1,10 +1,13 @@
 """Which tasks wait for which."""
 
+import re
 import tomllib
 from pathlib import Path
 
 import pytest
 from support.plans import ancestors, as_tasks, plan_cells, task
+
+from nbpipes.commands.check import Checked
 
 PRELUDE = """
 import collections, copy, csv, functools, heapq, itertools, json, os, random, sqlite3, sys, warnings
@@ -63,3 +66,10 @@ def test_a_long_notebook_keeps_one_edge_for_each_task(tmp_path):
     bodies = ["rows = []", *(f"rows.append({{'n': {number}}})" for number in range(2000))]
     plan = plan_cells(tmp_path, *as_tasks(*bodies))
     assert [planned.upstream for planned in plan.tasks[1:]] == [(f"t{n}",) for n in range(1, 2001)]
+
+
+def test_the_manual_shows_what_check_prints(tmp_path):
+    page = (Path(__file__).parents[2] / "docs/order.md").read_text()
+    [printed] = re.findall(r"```text\n(.*?)```", page, re.S)
+    plan = plan_cells(tmp_path, *re.findall(r"```python\n(.*?)\n```", page, re.S))
+    assert Checked(plan).text().startswith(printed)
