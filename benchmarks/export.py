@@ -1,18 +1,28 @@
 """From a notebook to a pipeline's files, as a whole process."""
 
+import sys
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 from . import peers
 from .measure import NBPIPES, Bench, Row, as_time, expect, in_turn, verdict, versus
 from .workloads import frames
 
+_ALL_MODULES = "nbpipes.cli, nbpipes.commands.export, nbpipes.reading.pipeline"
+_LIBRARIES = "argparse, dataclasses, hashlib, importlib.metadata, jinja2, json, tomllib, zoneinfo"
+
 
 def measure(bench: Bench) -> Iterator[Row]:
     ours, soorgeon, kale = (partial(side, bench) for side in (_nbpipes, _soorgeon, _kale))
     ours(10), soorgeon(10), kale(10)
-    small, theirs = in_turn(5, partial(ours, 10), partial(soorgeon, 10))
+    floors = (partial(_importing, bench, modules) for modules in (_ALL_MODULES, _LIBRARIES))
+    small, theirs, imports, libraries = in_turn(
+        7, partial(ours, 10), partial(soorgeon, 10), *floors
+    )
     yield versus("Export, 10 tasks", small, peers.label("soorgeon"), theirs, 4)
+    yield Row("Of that, starting Python and importing", as_time(imports))
+    yield Row("Of that, Python, Jinja and the standard library", as_time(libraries))
     large, huge = in_turn(3, partial(ours, 500), partial(ours, 5000))
     yield versus("Export, 500 tasks", large, peers.label("soorgeon"), soorgeon(500), 10)
     yield versus("Export, 500 tasks", large, peers.label("kale"), kale(500), 10)
@@ -24,6 +34,11 @@ def measure(bench: Bench) -> Iterator[Row]:
         "at most 10× as long",
         verdict(huge <= 10 * large),
     )
+
+
+def _importing(bench: Bench, modules: str) -> float:
+    code = f"import gc; gc.disable(); import {modules}; gc.freeze()"
+    return bench.run(Path(sys.executable), "-c", code).seconds
 
 
 def _nbpipes(bench: Bench, tasks: int) -> float:

@@ -1,6 +1,5 @@
 """A 500 MB frame from one process to the next."""
 
-import statistics
 import sys
 import time
 from collections.abc import Iterator
@@ -17,6 +16,8 @@ ROWS = SIZE // 80
 ROUNDS = 5
 _IMPORTS = "import numpy as np\nimport pandas as pd"
 _MAKE = "df = pd.DataFrame(np.arange({rows} * 10.0).reshape(10, -1).T, copy=False)"
+# A virtual machine can take seconds to hand out memory that is new to it, whoever asks.
+_TOUCH_MEMORY = f"np.ones({SIZE // 7}).size"
 _SUM = "print(int(df[0].sum()))"
 _TIMED = "import time\nstart = time.perf_counter()\n{}\nprint(time.perf_counter() - start)"
 
@@ -28,9 +29,10 @@ class _HandOver(NamedTuple):
 
 
 def measure(bench: Bench) -> Iterator[Row]:
-    idle = _nbpipes(bench, rows=1).peak_bytes
-    rounds = [(*_nbpipes(bench, ROWS), _pickle(bench)) for _ in range(ROUNDS)]
-    ours, check, peak, theirs = map(statistics.median, zip(*rounds, strict=True))
+    peak, idle = (_nbpipes(bench, rows, _MAKE).peak_bytes for rows in (ROWS, 1))
+    make = f"{_MAKE}\n{_TOUCH_MEMORY}"
+    rounds = [(*_nbpipes(bench, ROWS, make), _pickle(bench, make)) for _ in range(ROUNDS)]
+    ours, check, _, theirs = map(min, zip(*rounds, strict=True))
     yield versus("A 500 MB frame: write, load, sum a column", ours, "`to_pickle`", theirs, 2)
     share = (peak - idle) / SIZE
     yield Row(
@@ -44,30 +46,30 @@ def measure(bench: Bench) -> Iterator[Row]:
     yield Row("Its digest, for a remote store", as_time(_digest_seconds()))
 
 
-def _nbpipes(bench: Bench, rows: int) -> _HandOver:
+def _nbpipes(bench: Bench, rows: int, make: str) -> _HandOver:
     # The third task makes the second check what it read.
-    tasks = {"make": _MAKE.format(rows=rows), "total": _SUM, "last --after total": "df.shape"}
+    tasks = {"make": make.format(rows=rows), "total": _SUM, "last --after total": "df.shape"}
     notebook = Workload(_IMPORTS, tasks).for_nbpipes(bench.folder / "frame.ipynb")
-    ran, (make, total, _) = bench.run_pipeline(notebook)
+    ran, (made, total, _) = bench.run_pipeline(notebook)
     expect(printed(total["notebook"]), f"{sum(range(rows))}\n", "nbpipes' sum")
     writer, reader = (
         {
             cell["id"]: cell["metadata"]["papermill"]["duration"]
             for cell in cells_of(task["notebook"])
         }
-        for task in (make, total)
+        for task in (made, total)
     )
     bench.empty_store()
     seconds = writer["nbpipes-publish"] + reader["nbpipes-inputs"] + reader["c3"]
     return _HandOver(seconds, reader["nbpipes-publish"], ran.peak_bytes)
 
 
-def _pickle(bench: Bench) -> float:
-    python, make = Path(sys.executable), _MAKE.format(rows=ROWS)
+def _pickle(bench: Bench, make: str) -> float:
+    python, make = Path(sys.executable), make.format(rows=ROWS)
     write = _TIMED.format("df.to_pickle('frame.pickle')")
     read = _TIMED.format(f"df = pd.read_pickle('frame.pickle')\n{_SUM}")
     written = bench.run(python, "-c", f"{_IMPORTS}\n{make}\n{write}").output
-    total, loaded = bench.run(python, "-c", f"{_IMPORTS}\n{read}").output.split()
+    total, loaded = bench.run(python, "-c", f"{_IMPORTS}\n{_TOUCH_MEMORY}\n{read}").output.split()
     expect(int(total), sum(range(ROWS)), "to_pickle's sum")
     (bench.folder / "frame.pickle").unlink()
     return float(written) + float(loaded)

@@ -114,7 +114,7 @@ def verdict(is_met: bool) -> str:
 
 
 def markdown(rows: Sequence[Any]) -> str:
-    titles = [name.replace("_", " ") for name in rows[0]._fields]
-    header = [title if title == "nbpipes" else title.capitalize() for title in titles]
+    titles = [name.replace("_", " ").replace("python", "Python") for name in rows[0]._fields]
+    header = [title if title == "nbpipes" else title[0].upper() + title[1:] for title in titles]
     lines = (header, ["---"] * len(header), *rows)
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)

@@ -27,7 +27,9 @@ class _KernelDied(Exception):
 
 class _Kernel:
     def __init__(self, name: str) -> None:
-        self.manager = KernelManager(kernel_name=name)
+        # Sockets in the task's own folder: another process could take a port that was picked.
+        sockets = os.path.join(os.environ[bridge.SCRATCH_VARIABLE], "k")
+        self.manager = KernelManager(kernel_name=name, transport="ipc", ip=sockets)
         # Or its debugger's warning about frozen modules would join the first cell's output.
         environment = os.environ | {"PYDEVD_DISABLE_FILE_VALIDATION": "1"}
         # The kernel echoes what it captures to its own streams.
