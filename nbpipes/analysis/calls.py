@@ -3,7 +3,16 @@
 from contextlib import AbstractContextManager
 
 from .databases import use_sources_in_sql, use_unseen
-from .effects import apply_effects, draw, guess_effect, has_own_seed, mention_paths, written_paths
+from .effects import (
+    apply_effects,
+    draw,
+    guess_effect,
+    has_own_seed,
+    mention_paths,
+    use_current_figure,
+    written_paths,
+)
+from .files import is_url
 from .functions import (
     bound,
     call_hook,
@@ -128,7 +137,7 @@ def _call_function(walk: Walk, dotted: str, arguments: Arguments) -> Value:
     if kind == "array" and is_class:
         kind = "estimator"
     may_draw = (rule.draws or not is_familiar(dotted)) and not has_own_seed(arguments)
-    if arguments.pick("shuffle") and only_text(arguments.pick("shuffle")) != "False":
+    if (chancy := arguments.pick("shuffle|solver")) and only_text(chancy) != "False":
         may_draw = not has_own_seed(arguments)
     if (may_draw and kind != "estimator") or (dotted.startswith("numpy.random.") and rule.draws):
         draw(walk, rule.draws or "any")
@@ -144,6 +153,8 @@ def _call_function(walk: Walk, dotted: str, arguments: Arguments) -> Value:
         result[0].draws = bool(may_draw) or inherited
         if only_text(arguments.pick("copy|copy_X")) == "False":
             result[0].text = "in place"
+    elif kind == "figure" and rule.figure:
+        use_current_figure(walk, result, is_new=method in listed("figure_makers"))
     elif kind == "file":
         result[0].sink = written_paths(rule, arguments)
     return result
@@ -192,6 +203,8 @@ def _only_reading(walk: Walk, rule: Rule) -> AbstractContextManager[None]:
 def _mention(walk: Walk, rule: Rule, arguments: Arguments, name: str) -> None:
     if rule.evaluates and not rule.sql and name.endswith(("sql", "query", "execute")):
         use_sources_in_sql(walk, spellings(arguments.pick("0")))
+    elif rule.outside == "read" and all(map(is_url, spellings(arguments.pick("0|url")))):
+        walk.use_file(arguments.pick("0|url"), "read")
     elif not (rule.plain or rule.reads or rule.writes or rule.opens or rule.appends or rule.sql):
         mention_paths(walk, arguments, name)
     if not (rule.sql or rule.looks or rule.returns == "same"):
@@ -208,7 +221,8 @@ def _store(walk: Walk, receiver: Thing, name: str, arguments: Arguments) -> None
     if receiver.kind in CONTAINERS:
         receiver.fields.clear()
         merges = name.startswith("extend") or name.endswith("update")
-        for value in arguments.positional:
+        takes_a_key = name in ("setdefault", "insert", "pop")
+        for value in arguments.positional[takes_a_key:]:
             is_mapping = all(thing.kind == "dict" for thing in value)
             spread = contents(value) if is_mapping else iterate(walk, value) if merges else value
             hold(receiver, spread if merges else value)

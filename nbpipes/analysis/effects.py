@@ -52,6 +52,14 @@ def guess_effect(walk: Walk, rule: Rule, arguments: Arguments, dotted: str) -> N
             apply_effects(walk, Rule(state=verb.state, repeat=verb.repeat), arguments, dotted)
 
 
+def use_current_figure(walk: Walk, result: Value, is_new: bool) -> None:
+    """Where figures outlive their cell, pyplot goes on drawing on the latest."""
+    if is_new:
+        walk.figure = result
+    elif CURRENT_FIGURE in walk.shared_state:
+        walk.change(walk.figure)
+
+
 def draw(walk: Walk, generators: str) -> None:
     """Until the notebook seeds a generator, the order of its draws makes no difference."""
     for generator in _generators(generators):

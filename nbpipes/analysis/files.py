@@ -151,7 +151,7 @@ class _Users:
 def _conflict(one: str, other: str) -> bool:
     # What ends in a suffix is a file, so `*.png` is not taken for a folder with a CSV file in it.
     if _has_suffix(one) and _has_suffix(other):
-        return _may_match(one, other)
+        return _may_match(one, other) or one.startswith(f"{other}/") or other.startswith(f"{one}/")
     return _may_overlap(one, other)
 
 

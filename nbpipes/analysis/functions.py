@@ -2,10 +2,12 @@
 
 import ast
 from collections.abc import Iterator
+from itertools import chain, islice
 
 from .library import method_rule
 from .syntax import Function, bound_names, names_of
 from .things import (
+    CONTAINERS,
     MOST_THINGS,
     SCALAR,
     Arguments,
@@ -17,6 +19,7 @@ from .things import (
     container,
     contents,
     hold,
+    reachable,
     record,
     union,
     watch,
@@ -28,6 +31,7 @@ DEEPEST_CALL = 40
 MOST_CALLS = 60
 MOST_RECURSION = 2
 
+_NODES = CONTAINERS | {"instance"}
 _NOT_IMPLICIT = {"__init__", "__new__", "__post_init__", "__init_subclass__", "__call__"}
 
 
@@ -85,7 +89,10 @@ def run_code(walk: Walk, code: Code, arguments: Arguments) -> Value:
     walk.calls[code] += 1
     walk.spend(10)
     if walk.calling.count(code) >= MOST_RECURSION:
-        return (Thing("unknown"),)  # the outer calls have shown what it does
+        # The outer calls have shown what it does. If they changed a tree, it goes on down.
+        below = [part for part in arguments.everything if _is_in_changed_node(walk, part)]
+        walk.change((each for each in reachable(below, _NODES) if each.kind in _NODES), False)
+        return (Thing("unknown"),)
     if walk.is_spent and walk.calls[code] > 1:
         return SCALAR  # every step below follows this one, whatever it does
     if walk.calls[code] > MOST_CALLS or len(walk.calling) > DEEPEST_CALL:
@@ -116,6 +123,13 @@ def run_code(walk: Walk, code: Code, arguments: Arguments) -> Value:
     watch(generator, arguments.everything)
     walk.advanced.add(generator)  # it has just been walked
     return (generator,)
+
+
+def _is_in_changed_node(walk: Walk, part: Thing) -> bool:
+    """A node holds its children itself, or in a list."""
+    holders = list(islice(part.watchers, MOST_THINGS)) if part.kind in _NODES else []
+    outer = (each for holder in holders for each in islice(holder.watchers, MOST_THINGS))
+    return not walk.surely_changed.isdisjoint(chain(holders, outer))
 
 
 def _match(code: Code, signature: ast.arguments, arguments: Arguments) -> dict[str, Value]:

@@ -152,7 +152,9 @@ def _edit(walk: Walk, arguments: Arguments, name: str) -> Value:
 def _join_text(walk: Walk, arguments: Arguments, name: str) -> Value:
     # The order is lost, but the names in a formula that is put together this way are kept.
     pieces = spellings(iterate(walk, arguments.pick("0")))
-    return from_spellings([GAP + GAP.join(pieces) + GAP if "~" in "".join(pieces) else GAP])
+    return from_spellings(
+        [GAP + GAP.join(pieces) + GAP if {"~", "("} & set("".join(pieces)) else GAP]
+    )
 
 
 def _environment(walk: Walk, arguments: Arguments, name: str) -> Value:

@@ -18,6 +18,7 @@ from .things import (
     container,
     contents,
     hold,
+    only_text,
     union,
 )
 from .uses import iterate
@@ -25,6 +26,7 @@ from .uses import iterate
 # A loop is walked twice, so that a value carried to the next round is seen. That doubles the
 # work at each level of nesting.
 DEEPEST_REPEATED_LOOP = 2
+WHILE_ROUNDS = 5  # such a loop often goes one step further into a structure in each round
 # What follows a possible `return`, `break` or `continue` is walked as one more branch.
 DEEPEST_EXIT = 20
 
@@ -133,7 +135,16 @@ class Statements(Expressions):
                 self.execute(body)
             self.conditions.pop()
 
-        self.evaluate(node.test)
+        flag = only_text(test := self.evaluate(node.test))
+        is_argument = isinstance(node.test, ast.Name) and node.test.id in self.scope.local
+        if (
+            is_argument
+            and test[0].kind == "literal"
+            and flag in ("True", "False")
+            and not self.depth["loop"]
+        ):
+            self.execute(node.body if flag == "True" else otherwise)  # as in `if copy:`
+            return
         with self.inside("branch"):
             self.either(partial(take, True, node.body), partial(take, False, otherwise))
 
@@ -155,7 +166,8 @@ class Statements(Expressions):
     _AsyncFor = _For
 
     def _While(self, node: ast.While) -> None:
-        for _ in range(self._rounds()):
+        is_outermost = not (self.depth["loop"] or self.is_spent)
+        for _ in range(WHILE_ROUNDS if is_outermost else self._rounds()):
             self.evaluate(node.test)
             self.maybe(partial(self.execute, node.body), "loop")
         self.maybe(partial(self.execute, node.orelse))

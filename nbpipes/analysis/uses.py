@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from itertools import islice
 
 from .functions import POSITIONAL, call_hook, call_unseen, has_library_base, run_code
+from .library import Rule, function_rule
 from .text import names_in_text
 from .things import (
     CALLABLE,
@@ -26,6 +27,7 @@ from .things import (
 )
 from .walk import Walk
 
+_CODE = CALLABLE | {"library"}
 _HOLDERS = CONTAINERS | {"estimator", "unknown"}
 _PASSIVE = IMMUTABLE | DATA | CALLABLE | {"library", "module"}
 
@@ -85,9 +87,9 @@ def hand_over(walk: Walk, arguments: Arguments, receiver: Value = (), whole: boo
     walk.spend(len(things))
     if not things or (walk.is_spent and walk.calling):
         return ()
-    data = union(receiver, (thing for thing in arguments.everything if thing.kind not in CALLABLE))
+    data = union(receiver, (thing for thing in arguments.everything if thing.kind not in _CODE))
     passed_on = data if whole else union(*arguments.keywords.values())
-    others = union(contents(data), (thing for thing in passed_on if thing.kind not in CALLABLE))
+    others = union(contents(data), (thing for thing in passed_on if thing.kind not in _CODE))
     results = []
     for thing in things:
         if thing.kind in USED_UP:
@@ -96,9 +98,15 @@ def hand_over(walk: Walk, arguments: Arguments, receiver: Value = (), whole: boo
             _run_unseen(walk, [thing], others)
         if thing.kind in CALLABLE or thing.kind == "instance":
             results.append(_call_back(walk, thing, others))
+        elif thing.kind == "library" and _has_effects(function_rule(thing.text or "")):
+            results.append(walk.call((thing,), Arguments([others])))  # as in `map(open, paths)`
         elif thing.kind not in USED_UP:
             run_held_code(walk, thing, others)
     return union(*results)
+
+
+def _has_effects(rule: Rule) -> bool:
+    return bool(rule.draws or rule.changes or rule.reads or rule.opens or rule.writes)
 
 
 def _call_back(walk: Walk, callee: Thing, others: Value) -> Value:

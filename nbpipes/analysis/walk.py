@@ -81,6 +81,7 @@ class Walk(ABC):
         self.shared_state: dict[str, int] = defaultdict(int)  # the steps that used each in turn
         self.picklable: set[str] = set()  # classes and functions that a pickle may name
         self.log_files: Value = ()
+        self.figure: Value = ()  # pyplot's latest
         self._allowance = MOST_EFFORT
         self.begin(self.step)
 

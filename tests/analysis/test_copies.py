@@ -88,6 +88,7 @@ def plan(folder, options, body):
         ("", "!python jobs/clean.py", SCRIPT),
         ("", "subprocess.run([sys.executable, 'jobs/clean.py'])", SCRIPT),
         ("", "nbpipes.run_file('jobs/clean.py')", SCRIPT),
+        ("", "pd.concat(map(pd.read_csv, ['a.csv', 'b.txt']))", ["a.csv", "b.txt"]),
         ("", "%run other.ipynb", ["inner.py", "other.ipynb"]),
         ("", "open(Path.cwd().parents[0] / 'shared.csv')", ["../shared.csv"]),
         ("", "old = os.getcwd()\nos.chdir('data')\nos.chdir(old)\nopen('a.csv')", ["a.csv"]),
