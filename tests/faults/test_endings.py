@@ -84,7 +84,7 @@ def test_ending_a_local_run_ends_everything(tmp_path, number, settings):
             pids = started(tmp_path / "pids")
         finally:
             os.killpg(process.pid, number)  # as a terminal sends Ctrl-C
-    assert process.returncode in (128 + number, -number)
+    assert process.returncode == (-number if number == signal.SIGKILL else 130)
     assert_ended(pids)
     (report,) = local_runs(plan_of(tmp_path, tasks, settings=settings))
     assert (report.state, report.tasks[0].state) == ("failed", "failed")
