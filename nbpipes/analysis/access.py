@@ -102,6 +102,8 @@ def set_attribute(walk: Walk, owner: Thing, name: str | None, value: Value) -> N
         with walk.within(owner.scope):
             walk.bind(name, value, certain=False)
         walk.set_state(f"{owner.text}.{name}")
+    elif owner.kind in ("partial", "wrapper", "method"):
+        watch(owner, value)  # what these hold is what they call
     elif owner.kind not in DATA:
         setters = (t for kind in owner.classes for t in kind.fields.get(name or GAP, ()) if t.code)
         for setter in setters:

@@ -99,7 +99,7 @@ def hand_over(walk: Walk, arguments: Arguments, receiver: Value = (), whole: boo
         if thing.kind in CALLABLE or thing.kind == "instance":
             results.append(_call_back(walk, thing, others))
         elif thing.kind == "library" and _has_effects(function_rule(thing.text or "")):
-            results.append(walk.call((thing,), Arguments([others])))  # as in `map(open, paths)`
+            results.append(walk.call_once(thing, Arguments([others])))  # as in `map(open, paths)`
         elif thing.kind not in USED_UP:
             run_held_code(walk, thing, others)
     return union(*results)
@@ -113,7 +113,7 @@ def _call_back(walk: Walk, callee: Thing, others: Value) -> Value:
     with walk.inside("branch"):
         if callee.kind == "instance":
             return call_hook(walk, callee, "__call__", Arguments(rest=others))
-        return walk.call((callee,), Arguments(rest=others))
+        return walk.call_once(callee, Arguments(rest=others))
 
 
 def run_held_code(walk: Walk, holder: Thing, others: Value) -> None:

@@ -83,6 +83,7 @@ class Walk(ABC):
         self.log_files: Value = ()
         self.figure: Value = ()  # pyplot's latest
         self._allowance = MOST_EFFORT
+        self._under_way: set[Thing] = set()
         self.begin(self.step)
 
     @abstractmethod
@@ -142,6 +143,15 @@ class Walk(ABC):
         if self._effort > self._allowance and not self.is_spent:
             self.is_spent = self.step.is_opaque = True
             self._allowance = max(self._allowance // 2, MOST_EFFORT // 16)
+
+    def call_once(self, callee: Thing, arguments: Arguments) -> Value:
+        """Call something that may be among its own arguments, as a list may hold its `append`."""
+        if callee in self._under_way:
+            return ()
+        self._under_way.add(callee)
+        result = self.call((callee,), arguments)
+        self._under_way.remove(callee)
+        return result
 
     def refuse(self, code: str, cause: str, fix: str) -> None:
         self.problems.append(self.step.problem(code, cause, fix, self.place))
