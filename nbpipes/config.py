@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from .errors import Refused, did_you_mean
+from .files import replace_file
 from .model import Problem
 
 FILE_NAME = "nbpipes.toml"
@@ -89,13 +90,9 @@ def _editing(path: Path) -> Iterator[Any]:
     _parse(path, text)
     document = tomlkit.parse(text.replace("\r\n", "\n"))
     yield document
-    target = path.resolve()
-    draft = target.with_name(f".{target.name}.{os.getpid()}")
+    line_end = "\r\n" if "\r\n" in text else "\n"
     try:
-        draft.write_text(
-            tomlkit.dumps(document), encoding="utf-8", newline="\r\n" if "\r\n" in text else "\n"
-        )
-        draft.replace(target)
+        replace_file(path, tomlkit.dumps(document).replace("\n", line_end).encode())
     except OSError as error:
         fix = "Check the folder's permissions and free space."
         raise Refused(_problem(path, f"cannot be written: {error.strerror}.", fix)) from None

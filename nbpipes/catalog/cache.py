@@ -8,6 +8,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from ..files import replace_file
+
 KEPT_INDEXES = 20
 
 
@@ -37,7 +39,7 @@ def replace_download(source: str, fill: Callable[[Path], None]) -> Path:
     try:
         fill(folder)
         old = downloaded(source)
-        _write(home / "current", folder.name.encode())
+        replace_file(home / "current", folder.name.encode())
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         with suppress(OSError):
@@ -59,7 +61,7 @@ def write_index(key: str, content: bytes) -> None:
     path = _index_path(key)
     with suppress(OSError):  # a read-only cache costs only time
         path.parent.mkdir(parents=True, exist_ok=True)
-        _write(path, content)
+        replace_file(path, content)
         for old in sorted(path.parent.glob("*.json"), key=os.path.getmtime)[:-KEPT_INDEXES]:
             old.unlink()
 
@@ -74,9 +76,3 @@ def _index_path(key: str) -> Path:
 
 def _digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:24]
-
-
-def _write(path: Path, content: bytes) -> None:
-    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
-        draft.write(content)
-    os.replace(draft.name, path)

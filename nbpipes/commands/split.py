@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..editing.documents import replace_file, serialize, with_sources
+from ..editing.documents import serialize, with_sources
 from ..editing.split import By, Start, find_starts
 from ..errors import Refused
+from ..files import replace_file
 from ..model import Notebook, Problem
 from ..reading.cells import find_header
 from ..reading.files import notebook_from, read_document

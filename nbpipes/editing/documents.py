@@ -2,10 +2,8 @@
 
 import json
 import re
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
-from uuid import uuid4
 
 from ..model import Notebook
 from ..reading.files import Document, is_percent
@@ -48,17 +46,3 @@ def serialize(document: Document, path: Path) -> bytes:
         text = json.dumps(document, indent=1, ensure_ascii=False) + "\n"
     # Half of a surrogate pair, which outputs can hold, goes back to being a JSON escape.
     return str(text).encode(errors="backslashreplace")
-
-
-def replace_file(path: Path, content: bytes) -> None:
-    """Write the file in one step, so that a failure leaves the old one whole."""
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid4().hex}.tmp")
-    try:
-        draft.write_bytes(content)
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

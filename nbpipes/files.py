@@ -1,0 +1,19 @@
+"""Writes the user's files safely."""
+
+import shutil
+from pathlib import Path
+from uuid import uuid4
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """Write the file in one step, so that a failure leaves the old one whole."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid4().hex}.tmp")
+    try:
+        draft.write_bytes(content)
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
