@@ -5,9 +5,11 @@ address, and a value that holds an object of another bundle stores only that add
 changes a bundle stores a new version under the same addresses, so aliases go on agreeing.
 """
 
+import gc
 import pickle
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -37,6 +39,18 @@ class Bundle:
     @property
     def needs(self) -> set[str]:
         return {bundle_id for bundle_id, _ in self.held} - set(self.ids)
+
+
+@contextmanager
+def without_collection() -> Iterator[None]:
+    """Storing and loading make many objects and no garbage, so the collector only costs time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def environment() -> str:
@@ -190,6 +204,7 @@ class Heap:
             pending.pop()
         return self.bundles[bundle_id]
 
+    @without_collection()
     def _load(self, version: Version) -> None:
         if version.lost:
             raise HandOverError(version.lost)

@@ -13,7 +13,7 @@ Reduction = tuple[Any, ...]
 Reducer = Callable[[Any], Reduction | None]
 
 ATOMS = frozenset({str, int, float, bool, bytes, complex, type(None)})
-_VALUES: tuple[type, ...] = (
+_VALUES: tuple[Any, ...] = (
     tuple, frozenset, range, slice, types.CodeType, types.ModuleType, types.MethodType,
     types.BuiltinFunctionType, types.GenericAlias, types.UnionType, enum.Enum, *ATOMS,
 )  # fmt: skip

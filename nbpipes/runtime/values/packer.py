@@ -11,7 +11,7 @@ from typing import IO
 
 from ..record import Address, Chunk, Version, digest_of
 from .arrays import LARGE_BUFFER
-from .heap import Bundle, Heap, environment
+from .heap import Bundle, Heap, environment, without_collection
 from .kinds import MERGE, REOPEN, Unstorable, has_identity
 from .pickler import BundlePickler, PlaceholderPickler
 
@@ -93,6 +93,7 @@ class Packer:
                     offset += part.nbytes
                 packed.version.chunks.append(chunk)
 
+    @without_collection()
     def _pack(self, bundle: Bundle, roots: list[object]) -> None:
         try:
             parts, pickler, table = self._pickle(BundlePickler, bundle, roots)
