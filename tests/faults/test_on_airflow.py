@@ -37,7 +37,8 @@ def campaign(airflows, tmp_path_factory):
     yield found
     for airflow, (*runs, _) in found.items():
         for run in runs:
-            shutil.rmtree(airflow.dags / run.dag_id)
+            # A run's callback may still be writing Python's caches there.
+            shutil.rmtree(airflow.dags / run.dag_id, ignore_errors=True)
 
 
 def test_each_way_to_die_fails_with_its_cause_and_leaves_no_process(airflow, campaign):
