@@ -316,6 +316,8 @@ class Plan:
     # What is copied: paths relative to the notebook's folder, which may start with "..".
     files: Mapping[str, Path] = field(default_factory=dict)
     folders: tuple[str, ...] = ()  # existing relative folders that the notebook writes into
+    # Environment variables that come from a file which is not copied, with that file.
+    withheld: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def settings(self) -> Settings:

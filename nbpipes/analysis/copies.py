@@ -18,6 +18,7 @@ from .text import looks_like_path
 LARGEST_SETTINGS_FILE = 100_000  # bytes; a smaller one is searched for the names of other files
 
 _SUFFIX = re.compile(r"\*?\.?([A-Za-z][A-Za-z0-9]{0,7})")
+_VARIABLE = re.compile(r"^[ \t]*(?:export[ \t]+)?([A-Za-z_]\w{0,63})[ \t]*=(?!=*$)", re.MULTILINE)
 _SETTING = re.compile(r"""[^\s"'=:,\[\]{}]+""")
 
 
@@ -25,6 +26,7 @@ class Copies:
     def __init__(self, folder: Folder, settings: Settings, texts: Iterable[str]) -> None:
         self._folder = folder
         self._settings = settings
+        self.withheld: dict[str, str] = {}
         self._texts = texts  # every string that the notebook's code spells out
         self._is_scheduled = bool(settings.schedule or settings.on_assets)
         self._included: set[str] = set()
@@ -184,12 +186,20 @@ class Copies:
                 fix = f"Use nbpipes.secret(), or copy it anyway with --include {path}."
                 problem = step.problem("credential-file", cause, fix, use.place, is_error=False)
                 self._reported.setdefault((problem.code, path), problem)
+                self._withhold(path)
                 continue
             self._add([path])
             if _suffix(path) == "shp":  # a shapefile is several files
                 self._add(self._folder.matching(f"{path[:-3]}*"))
             if self._is_scheduled and _is_data(path, use):
                 self._report_stale(step, use, name)
+
+    def _withhold(self, path: str) -> None:
+        """Without its `.env`, `os.getenv` would quietly give a default. Only names are kept."""
+        if "env" in posixpath.basename(path).split("."):
+            with suppress(OSError):
+                text = Path(self._folder.path, path).read_text("utf-8-sig", "replace")
+                self.withheld |= dict.fromkeys(_VARIABLE.findall(text), path)
 
     def _report_stale(self, step: Step, use: FileUse, name: str) -> None:
         cause = f"This scheduled pipeline reads {name}, and a copy of it goes stale."

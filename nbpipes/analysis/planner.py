@@ -52,6 +52,7 @@ def plan_pipeline(pipeline: Pipeline) -> Plan:
         modules=tuple(sorted(reader.walk.modules)),
         files=dict(sorted(copies.files.items())),
         folders=tuple(sorted(copies.folders)),
+        withheld=copies.withheld,
     )
 
 

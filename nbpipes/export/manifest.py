@@ -69,6 +69,7 @@ def manifest_bytes(plan: Plan, notebooks: dict[str, str], sources: dict[Block, s
         mentioned_attributes=sorted(mentioned),
         notebook_folder=notebook_folder(plan),
         folders=sorted(plan.folders),
+        withheld=dict(plan.withheld),
         workdir=_absolute(plan, plan.settings.workdir),
         store=store_location(plan),
         keep_runs=plan.settings.keep_runs,

@@ -19,7 +19,7 @@ from .comparing import Outputs
 VERIFYING = "NBPIPES_VERIFYING"
 
 
-def run_top_to_bottom(plan: Plan, folder: Path, attempt: int) -> Outputs:
+def run_top_to_bottom(plan: Plan, folder: Path) -> Outputs:
     parts = plan.pipeline.parts
     skipped = {part.cell for part in parts if isinstance(part, Block) and part.role == "skip"}
     cells = [c for c in plan.pipeline.notebook.cells if c.kind == "code" and c not in skipped]
@@ -34,8 +34,6 @@ def run_top_to_bottom(plan: Plan, folder: Path, attempt: int) -> Outputs:
     reached: list[Any] = []
     client.on_cell_execute = lambda cell, cell_index: reached.append(cells[cell_index])
     environment = task_environment() | {VERIFYING: "1"}
-    if attempt:  # so that memory which was never set, as in `np.empty`, varies between runs
-        environment["MALLOC_PERTURB_"] = str(attempt)
     try:
         with sockets, open(folder.with_suffix(".log"), "w") as log:
             client.execute(cwd=folder, env=environment, stdout=log, stderr=log, cleanup_kc=True)

@@ -67,7 +67,7 @@ def verify(plan: Plan, say: Callable[[str], None]) -> Verdict:
 
         while (suspects := differing()) and len(references) < MOST_PLAIN_RUNS:
             say(f"Cell {suspects[0]} differs. Running again, to see whether it always varies.")
-            references.append(runs.plain(len(references)))
+            references.append(runs.plain())
         if any(map(varies, suspects)):
             pipelines.append(runs.piped()[1])
             suspects = differing()
@@ -83,9 +83,9 @@ class _Runs:
         self._scratch = scratch
         self._home = plan.pipeline.notebook.path.resolve().parent
 
-    def plain(self, attempt: int = 0) -> Lines:
+    def plain(self) -> Lines:
         folder = self._copy(self._home)
-        outputs = run_top_to_bottom(self._plan, folder, attempt)
+        outputs = run_top_to_bottom(self._plan, folder)
         return defaultdict(list, {n: as_lines(each, str(folder)) for n, each in outputs.items()})
 
     def piped(self) -> tuple[RunReport, Lines]:

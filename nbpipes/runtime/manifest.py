@@ -52,6 +52,7 @@ class Manifest:
     mentioned_attributes: list[str]  # one of such a name may have been changed in place
     notebook_folder: str  # the notebook's place among the copied files
     folders: list[str]
+    withheld: dict[str, str]
     workdir: str | None
     store: str | None
     keep_runs: int | None

@@ -90,3 +90,13 @@ def test_a_value_that_no_later_task_needs_is_not_stored(tmp_path, monkeypatch):
     stored = b"".join(path.read_bytes() for path in store.rglob("*") if path.is_file())
     assert b"B" * 50 in stored
     assert b"A" * 50 not in stored
+
+
+def test_a_variable_from_an_uncopied_env_file_is_never_quietly_missing(tmp_path, monkeypatch):
+    (tmp_path / ".env").write_text("# Settings\nexport SHOP_REGION = eu\n")
+    tasks = ["dotenv.load_dotenv('.env')", "print(os.getenv('SHOP_REGION', 'us'))"]
+    plan = plan_of(tmp_path, tasks, "import os, dotenv")
+    assert "gets SHOP_REGION from .env, which is not copied" in failures(run(plan))
+    assert printed(run(plan_of(tmp_path, tasks, "import os, dotenv", "--include .env"))) == "eu\n"
+    monkeypatch.setenv("SHOP_REGION", "asia")
+    assert printed(run(plan)) == "asia\n"

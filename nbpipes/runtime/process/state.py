@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
+from ..errors import HandOverError
 from ..manifest import Manifest
 from . import modules, randomness
 from .imports import imports
@@ -43,7 +44,7 @@ class ProcessState:
         imports.around_import = self._importing
         imports.on_loaded = self.randomness.watch
         self.modules.note_new_modules()
-        self._watch_environment()
+        self._watch_environment(manifest.withheld)
 
     def applies(self, key: str) -> bool:
         """A task with an environment of its own may lack the library."""
@@ -92,13 +93,22 @@ class ProcessState:
                         self._baseline[key] = value
             self.modules.note_new_modules()
 
-    def _watch_environment(self) -> None:
+    def _watch_environment(self, withheld: dict[str, str]) -> None:
         read = self.environment_read
         plain: Any = type(os.environ)
 
         def get(environ: Any, name: str) -> str:
             read.add(name)
-            return str(plain.__getitem__(environ, name))
+            try:
+                return str(plain.__getitem__(environ, name))
+            except KeyError:
+                if name not in withheld:
+                    raise
+            raise HandOverError(
+                f"The notebook gets {name} from {withheld[name]}, which is not copied.\n"
+                f"  Fix: set it in the run's environment, or add `--include {withheld[name]}` to "
+                "%pipeline."
+            )
 
         os.environ.__class__ = type(plain.__name__, (plain,), {"__getitem__": get})
 

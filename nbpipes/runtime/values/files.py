@@ -88,8 +88,10 @@ def reduce_log_handler(handler: Any) -> Reduction:
 
 def reduce_saved_arrays(saved: Any) -> Reduction | None:
     name = saved.zip and saved.zip.filename
-    return (_load_arrays, (os.path.abspath(name), saved.allow_pickle)) if name else None
+    return (_load_arrays, (name, os.path.abspath(name), saved.allow_pickle)) if name else None
 
 
-def _load_arrays(path: str, allow_pickle: bool) -> Any:
-    return import_module("numpy").load(path, allow_pickle=allow_pickle)
+def _load_arrays(name: str, path: str, allow_pickle: bool) -> Any:
+    saved = import_module("numpy").load(path, allow_pickle=allow_pickle)
+    saved.zip.filename = saved.fid.raw.name = name
+    return saved
