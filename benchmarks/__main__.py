@@ -1,14 +1,15 @@
 """Time nbpipes and its peers in turn, and print the tables of docs/performance.md."""
 
 import argparse
+import multiprocessing
 import os
 import platform
 import sys
-import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from . import airflow, export, handover, kernel, local, scale
-from .measure import Bench, markdown
+from .measure import markdown, rows_of
 
 GROUPS = {
     "export": export.measure,
@@ -33,8 +34,9 @@ def main() -> None:
     rows = []
     for name in names:
         print(f"Measuring {name}", file=sys.stderr)
-        with tempfile.TemporaryDirectory(prefix="nbpipes-bench-") as folder:
-            rows += GROUPS[name](Bench(Path(folder)))
+        # A process for each group, as a child's peak memory starts at its parent's.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+            rows += fresh.submit(rows_of, GROUPS[name]).result()
     print(_machine())
     for kind in dict.fromkeys(map(type, rows)):
         print("\n" + markdown([row for row in rows if type(row) is kind]))

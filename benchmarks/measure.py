@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -69,6 +69,11 @@ class Bench:
         """`nbpipes run`, and the reports of its tasks."""
         ran = self.run(NBPIPES, "run", notebook, "--json", *options)
         return ran, json.loads(ran.output)["tasks"]
+
+
+def rows_of(measure: Callable[[Bench], Iterable[Any]]) -> list[Any]:
+    with tempfile.TemporaryDirectory(prefix="nbpipes-bench-") as folder:
+        return list(measure(Bench(Path(folder))))
 
 
 def expect(found: object, wanted: object, what: str) -> None:
