@@ -5,6 +5,8 @@ import json
 import os
 import re
 import sys
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -81,6 +83,10 @@ class ZMQInteractiveShell(InteractiveShell):
 
 
 def make_shell() -> Any:
+    # A kernel has loaded it first. In conda, it no longer loads once a wheel has brought in the
+    # system's C++ library.
+    with suppress(ImportError):
+        import_module("sqlite3")
     # Libraries tell a notebook by the section for the kernel's application.
     config = Config({"HistoryManager": {"enabled": False}, "IPKernelApp": {}})
     shell: Any = ZMQInteractiveShell.instance(config=config)

@@ -18,7 +18,7 @@ CELLS = [
     "async def three(): return 3\njob = asyncio.create_task(three())",
     "print(await job)",
     "def square(n): return n * n",
-    "with multiprocessing.Pool(2) as pool: print(pool.map(square, [2]))",
+    "with multiprocessing.get_context('fork').Pool(2) as pool: print(pool.map(square, [2]))",
     "print(np.linalg.inv(np.eye(300) * 2).trace(), list(set('abcdef')), sys.stdout.isatty())",
     "shown = display('first', display_id=True)\nshown.update('second')",
 ]  # fmt: skip

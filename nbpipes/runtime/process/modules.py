@@ -28,6 +28,7 @@ class Modules:
     """Keys look like "package.module name" or "package.module Class.name"."""
 
     def __init__(self, manifest: Manifest, digest: Callable[[object], object]) -> None:
+        library_folders()  # it imports, so it cannot first be called at the end of an import
         self.local: list[str] = []
         self.sources: dict[str, str] = {}  # their files' signatures when they were imported
         self._named = set(manifest.modules)
