@@ -18,6 +18,7 @@ from pathlib import Path
 
 from ..analysis.files import is_relative, is_url
 from ..model import Block, Plan, PlannedTask
+from ..runtime.copies import files_under
 from ..runtime.job import Job, Outcome
 from ..runtime.manifest import Manifest
 from ..runtime.process.outside import signature
@@ -189,9 +190,7 @@ def _may_be_path(text: str) -> bool:
 def _files_at(path: str) -> Iterator[str]:
     if not os.path.isdir(path):
         yield path
-    for folder, _, names in os.walk(path):
-        if "__pycache__" not in folder:
-            yield from (os.path.join(folder, name) for name in names)
+    yield from (os.path.join(path, name) for name in files_under(Path(path)))
 
 
 def _installed_packages() -> Iterator[tuple[str, str]]:

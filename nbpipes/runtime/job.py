@@ -66,7 +66,7 @@ class Job(_SentToTask):
     evaluate: str | None = None
     inputs: bytes | None = None  # a pickled dict of names
     python: str | None = None  # the interpreter, where it is not the launcher's
-    kernel: str | None = None  # run in this Jupyter kernel, through papermill
+    kernel: str | None = None  # run in this Jupyter kernel
 
 
 @dataclass(frozen=True)

@@ -60,11 +60,13 @@ class Outputs:
         names |= {name: Binding() for name in self._inputs.at_start.keys() - variables.keys()}
         self._record.imports_taken = imports.paths_of(self._inputs.at_start)
         self._record.imports_bound = imported = imports.paths_of(bound)
+        # The notebook's own calls of pickle find a class or function by its name.
+        pickles = not _PICKLING.isdisjoint(self._manifest.mentioned_attributes)
         pending = [
             name
             for name, value in bound.items()
             if self._is_wanted(name)
-            or self._may_be_pickled(value)
+            or (pickles and isinstance(value, type | FunctionType) and from_notebook(value))
             or (name in imported and self._is_read_later(name))
         ]
         while pending:
@@ -140,11 +142,6 @@ class Outputs:
         is_foreseen = name in step.binds and not OUTPUT_NAME.fullmatch(name)
         is_given = name in step.gives or EVERYTHING in step.gives
         return is_given or (not is_foreseen and self._is_read_later(name))
-
-    def _may_be_pickled(self, value: object) -> bool:
-        """By the notebook's own calls of pickle, which finds a class or function by its name."""
-        is_definition = isinstance(value, type | FunctionType) and from_notebook(value)
-        return is_definition and not _PICKLING.isdisjoint(self._manifest.mentioned_attributes)
 
     def _store(self, name: str, value: object) -> Binding:
         if isinstance(value, Unavailable):
