@@ -28,6 +28,7 @@ from .rest import Api, Credentials
 Found = TypeVar("Found")
 USER = "admin"
 SECONDS_TO_STOP = 5
+SECONDS_BETWEEN_PARSES = 15
 SETTINGS = {
     "CORE__LOAD_EXAMPLES": "False",
     "CORE__PARALLELISM": "6",
@@ -239,6 +240,12 @@ class ScratchAirflow:
             error = self.client.import_error(export.name)
             if error and datetime.fromisoformat(error["timestamp"]).timestamp() >= written:
                 raise NbpipesError(f"Airflow cannot import {file}:\n{error['stack_trace']}")
-            return self.client.parsed_version(export.name) == version
+            if self.client.parsed_version(export.name) == version:
+                return True
+            # Airflow loses a parse when the file changes meanwhile, or when two DAGs add one
+            # dataset at once. Only a changed file is read again.
+            if time.time() - file.stat().st_mtime > SECONDS_BETWEEN_PARSES:
+                file.touch()
+            return False
 
         self.wait_for(f"Airflow to parse {file}", parsed)
