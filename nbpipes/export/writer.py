@@ -46,8 +46,10 @@ def export_files(plan: Plan) -> dict[str, bytes | Path]:
     # expressions by Airflow 2 and as globs by Airflow 3.
     folders = {name.partition("/")[0] for name in files if "/" in name} - {"tasks"}
     files[".airflowignore"] = "".join(f"/{name}/\n" for name in sorted(folders)).encode()
-    name = _digest({**runtime_files, "": plan.settings.dag_id.encode()})
-    files[DAG_FILE] = dag.render(f"{RUNTIME_FOLDER}_{name}", _digest(files)).encode()
+    module = f"{RUNTIME_FOLDER}_{_digest({**runtime_files, '': plan.settings.dag_id.encode()})}"
+    # The version covers the DAG file too, where schedules and operators' arguments stand.
+    version = _digest({**files, DAG_FILE: dag.render(module, version="").encode()})
+    files[DAG_FILE] = dag.render(module, version).encode()
     return files
 
 

@@ -11,6 +11,7 @@ from support.airflow_notebooks import export_notebook, plan_of, write_notebook
 
 from nbpipes.errors import Refused
 from nbpipes.export import folder, write_export
+from nbpipes.remote.publish import version_in
 
 
 def contents(root):
@@ -62,6 +63,19 @@ def test_the_version_follows_the_copied_files(project, tmp_path):
     after = (export_notebook(project, tmp_path) / "dag.py").read_text()
     (changed,) = set(after.splitlines()) - set(before.splitlines())
     assert "Export version: " in changed
+
+
+def test_the_version_follows_what_only_the_dag_file_holds(tmp_path):
+    def exported_version(schedule, command):
+        cells = [
+            f"%pipeline --schedule {schedule}",
+            f"%%pipeline_operator greet BashOperator\nbash_command = {command!r}",
+        ]
+        export = export_notebook(write_notebook(tmp_path / "n.ipynb", *cells), tmp_path / "dags")
+        return version_in((export / "dag.py").read_text())
+
+    changes = [("@daily", "true"), ("@hourly", "true"), ("@daily", "false")]
+    assert len({exported_version(*change) for change in changes}) == 3
 
 
 def requirements(notebook, out):
