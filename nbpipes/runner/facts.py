@@ -10,7 +10,6 @@ import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
@@ -18,7 +17,7 @@ from pathlib import Path
 
 from ..analysis.files import is_relative, is_url
 from ..model import Block, Plan, PlannedTask
-from ..runtime.copies import files_under
+from ..runtime.copies import files_under, marks_in
 from ..runtime.job import Job, Outcome
 from ..runtime.manifest import Manifest
 from ..runtime.process.outside import signature
@@ -30,7 +29,6 @@ from .report import TaskReport
 from .warm import WarmProcess
 
 MOST_FILES = 5000  # outside the run's folder; a task that names more is never reused
-FOLDER = "folder"
 # Python and the C library read these where the run cannot see it.
 _PROCESS_SETTINGS = re.compile(r"TZ|LANG|LC_\w+|PYTHON(PATH|HASHSEED|UTF8|OPTIMIZE|WARNINGS)")
 _LONGEST_PATH = 1000
@@ -166,20 +164,6 @@ class NotingAttempts(Attempts):
             facts.touched, facts.ended = {n: before.get(n) for n in changed}, time.time_ns()
             facts.write(self._store, task.id)
         return report, outcome
-
-
-def marks_in(root: Path) -> dict[str, str]:
-    """Each file's size and time, which a copy of it shares."""
-    marks: dict[str, str] = {}
-    for folder, folders, names in os.walk(root):
-        folders[:] = [name for name in folders if name != "__pycache__"]
-        prefix = f"{folder}/"[len(str(root)) + 1 :]
-        marks |= {prefix + name: FOLDER for name in folders}
-        for name in names:
-            with suppress(FileNotFoundError):
-                status = os.lstat(f"{folder}/{name}")
-                marks[prefix + name] = f"{status.st_size} {status.st_mtime_ns}"
-    return marks
 
 
 def _may_be_path(text: str) -> bool:

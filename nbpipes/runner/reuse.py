@@ -13,15 +13,17 @@ from ..analysis.files import is_relative
 from ..export.manifest import copied_path
 from ..model import Plan, PlannedTask
 from ..runtime import bridge
+from ..runtime.copies import FOLDER, marks_in
 from ..runtime.engine_settings import KERNEL_ENVIRONMENT
 from ..runtime.manifest import COPIED_FILES, Manifest
 from ..runtime.process.outside import signature
 from ..runtime.process.state import ENVIRONMENT
 from ..runtime.record import Record, instance_key, salted
+from ..runtime.snapshots import Snapshots
 from ..runtime.store import RunStore
 from ..runtime.undo import Undo
 from .attempts import option_of
-from .facts import FOLDER, MOST_FILES, Circumstances, Facts, marks_in
+from .facts import MOST_FILES, Circumstances, Facts
 from .reach import ENTROPY
 from .report import RunReport
 
@@ -226,6 +228,7 @@ class Reuse:
                 self._run.forget(key)
                 self._run.storage.remove(self._run.notebook_path(key))
             self._run.storage.remove(self._run.path("facts", task))
+            Snapshots(self._run).forget(task)
         for bytecode in list(self._work.rglob("__pycache__")):
             shutil.rmtree(bytecode)
 

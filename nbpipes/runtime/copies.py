@@ -5,6 +5,7 @@ import filecmp
 import json
 import os
 import shutil
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,14 +15,30 @@ from .process.outside import signature
 from .store import RunStore
 
 LEDGER = "copied.json"  # for each file, its source's signature and its copy's mark
+FOLDER = "folder"  # in place of a mark
+
+
+def _mark(status: os.stat_result) -> str:
+    """Unlike a signature, it survives moving the file and putting it back."""
+    return f"{status.st_size} {status.st_mtime_ns}"
 
 
 def mark_of(path: Path) -> str | None:
-    """Unlike a signature, it survives moving the file and putting it back."""
     with suppress(OSError, ValueError):
-        status = path.stat()
-        return f"{status.st_size} {status.st_mtime_ns}"
+        return _mark(path.stat())
     return None
+
+
+def marks_in(root: Path) -> dict[str, str]:
+    marks: dict[str, str] = {}
+    for folder, folders, names in os.walk(root):
+        folders[:] = [name for name in folders if name != "__pycache__"]
+        prefix = f"{folder}/"[len(str(root)) + 1 :]
+        for name in (*folders, *names):
+            with suppress(FileNotFoundError):
+                status = os.lstat(f"{folder}/{name}")
+                marks[prefix + name] = FOLDER if stat.S_ISDIR(status.st_mode) else _mark(status)
+    return marks
 
 
 def files_under(root: Path) -> Iterator[str]:
@@ -50,6 +67,13 @@ def fresh_marks(run: RunStore) -> dict[str, str]:
 
 def _read_ledger(run: RunStore) -> dict[str, Any]:
     return dict(json.loads(run.storage.read(run.path(LEDGER)) or "{}"))
+
+
+def forget_copy(run: RunStore, name: str) -> None:
+    """So that a copy which is gone is made again."""
+    with locked(run.local("copied.lock")):
+        ledger = {each: entry for each, entry in _read_ledger(run).items() if each != name}
+        run.storage.write(run.path(LEDGER), json.dumps(ledger).encode())
 
 
 def update_copies(run: RunStore, source: Path) -> None:

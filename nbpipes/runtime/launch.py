@@ -25,6 +25,7 @@ from .executed import ExecutedNotebook, Secrets
 from .job import Job, Outcome
 from .manifest import Manifest
 from .record import instance_key
+from .snapshots import Snapshots
 from .store import RunStore
 
 Lookup = Callable[[str, str], str | None]
@@ -114,6 +115,11 @@ class TaskProcess:
                 run.forget(instance_key(self._job.task, self._job.map_index))
         if run.storage.remote and not self._manifest.workdir:
             return replace(outcome, workdir=run.storage.locate(run.path("files")))
+        step = self._manifest.steps[self._job.task]
+        # An operator, and a mapped task's other items, go on after this process.
+        if step.publishes and not step.map and not run.storage.remote:
+            with suppress(OSError):
+                Snapshots(run).end(step.id)
         return outcome
 
     def _save(self, run: RunStore) -> str | None:

@@ -89,6 +89,11 @@ class Undo:
             self._put_back(target, entry.copy)
         shutil.rmtree(self._folder, ignore_errors=True)
 
+    def roll_back_copy(self, root: Path) -> None:
+        """Undo in a copy of the working folder, and leave the run as it is."""
+        for entry in reversed(self._entries()):
+            self._put_back(root / entry.name, entry.copy)
+
     def _entries(self) -> list[_Entry]:
         # A task that was killed may have left half a line.
         lines = self._journal.read_text().split("\n")[:-1] if self._journal.exists() else []

@@ -16,12 +16,13 @@ from .lineage import Lineage
 from .manifest import COPIED_FILES, Manifest
 from .process.outside import signature
 from .record import Chunk, Record
+from .snapshots import Snapshots
 from .storage import RemoteStorage
 from .store import RunStore, safe_name
 from .undo import Undo
 
-# Programs and native libraries write files unseen. So a file that a task only names is kept for a
-# retry too, if that is cheap or if it is of a kind that gets changed in place.
+# Programs and native libraries write files unseen, and snapshots cannot tell tasks side by side
+# apart. So a file that a task names is kept too, if that is cheap or if it is changed in place.
 LARGEST_NAMED_FILE = 32 << 20
 _CHANGED_IN_PLACE = (".db", ".ddb", ".duckdb", ".gpkg", ".h5", ".hdf5", ".nc", ".sqlite")
 _QUOTED_NAME = re.compile(r"""["']([\w./ -]+\.\w+)["']""")
@@ -70,11 +71,11 @@ class SharedWorkdir(Workdir):
     def __init__(self, run: RunStore, export: str, manifest: Manifest, lineage: Lineage) -> None:
         self._undo = Undo(run, lineage.key)
         with locked(run.local("restart.lock")):
-            _take_back_later_work(run, manifest, lineage)
-        self._undo.restart(lineage.file_writers())
+            _take_back_earlier_work(run, manifest, lineage, self._undo)
         super().__init__(run.local("work"), fill_working_folder(run, export, manifest))
         self._source = _own_source(Path(export, lineage.step.notebook or ""))
-        if lineage.listing is None:  # a file that all items name is one that they only read
+        if lineage.listing is None:  # what all items share was noted when they were listed
+            Snapshots(run).begin(lineage.step.id)
             self._keep_named(self.path, _QUOTED_NAME.findall(self._source))
 
     def before_write(self, path: str) -> None:
@@ -97,8 +98,8 @@ class SharedWorkdir(Workdir):
         self._undo.forget_unchanged()
 
 
-def _take_back_later_work(run: RunStore, manifest: Manifest, lineage: Lineage) -> None:
-    """A task that was cleared must not see the files that the tasks below it wrote."""
+def _take_back_earlier_work(run: RunStore, manifest: Manifest, lineage: Lineage, own: Undo) -> None:
+    """A task that runs again must see neither its own files nor those of the tasks below."""
     if run.reopen() and run.local("work").exists():  # it is no longer known who wrote what
         run.local("replaced").mkdir(exist_ok=True)
         run.local("work").rename(run.local("replaced") / f"work~{uuid.uuid4().hex[:6]}")
@@ -110,6 +111,9 @@ def _take_back_later_work(run: RunStore, manifest: Manifest, lineage: Lineage) -
     # An operator's functions may still be called when the tasks below have begun.
     for undo in reversed(Undo.all(run, own_items + below) if step.publishes else []):
         undo.roll_back(set_aside=True)
+    own.restart(lineage.file_writers())
+    if step.publishes and lineage.listing is None:
+        Snapshots(run).take_back(manifest, step.id, below)
 
 
 def _own_source(notebook: Path) -> str:
@@ -135,33 +139,13 @@ class ShippedWorkdir(Workdir):
         root = Path(
             tempfile.mkdtemp(prefix="nbpipes-", dir=os.environ.get(SCRATCH_VARIABLE))
         ).resolve()
-        for name in files_under(source := Path(export, COPIED_FILES)):
-            copy_file(source / name, root / name)
-        super().__init__(root, _lay_out(root, manifest))
         assert isinstance(run.storage, RemoteStorage)
         self._run, self._storage = run, run.storage
         run.reopen()
         run.storage.remove(run.path("files", lineage.key))
-        files: dict[str, tuple[Chunk | None, bool]] = {}
-        for record in lineage.records:
-            for name, chunk in record.shipped_files.items():
-                files.pop(name, None)  # in the order of their last changes
-                files[name] = chunk, name in record.executables
-        for name, (chunk, is_executable) in files.items():
-            self._receive(name, chunk)
-            if is_executable:
-                (root / name).chmod(0o755)
+        copy_as_found(run, export, manifest, lineage, root)
+        super().__init__(root, (root / manifest.notebook_folder).resolve())
         self._before = self._scan()
-
-    def _receive(self, name: str, chunk: Chunk | None) -> None:
-        target = self.root / name
-        if chunk is None:
-            shutil.rmtree(target, ignore_errors=True) if target.is_dir() else target.unlink(True)
-        elif name.endswith("/"):
-            target.mkdir(parents=True, exist_ok=True)
-        else:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            self._storage.fetch_file(self._run.path(chunk.file), chunk.digest, target)
 
     def _scan(self) -> dict[str, str]:
         folders = (os.path.relpath(folder, self.root) for folder, _, _ in os.walk(self.root))
@@ -182,6 +166,45 @@ class ShippedWorkdir(Workdir):
             record.shipped_files[name] = Chunk(place, 0, status.st_size, digest)
             record.executables += [name] if status.st_mode & 0o100 else []
             record.files_written[name] = now[name]
+
+
+def copy_as_found(
+    run: RunStore, export: str, manifest: Manifest, lineage: Lineage, root: Path
+) -> None:
+    """Fill the empty folder `root` with the run's files as a task finds them. The run stays."""
+    source, task = Path(export, COPIED_FILES), lineage.step.id
+    if not run.storage.remote:
+        below = [each.id for each in manifest.descendants(task)]
+        shutil.copytree(run.local("work"), root, symlinks=True, dirs_exist_ok=True)
+        Snapshots(run).take_back_copy(manifest, task, below, root)
+        for undo in reversed(Undo.all(run, [task, *below])):
+            undo.roll_back_copy(root)
+    removed_above = lineage.file_writers()
+    for name in files_under(source):
+        if run.storage.remote or not (name in removed_above or (root / name).exists()):
+            copy_file(source / name, root / name)
+    _lay_out(root, manifest)
+    if isinstance(run.storage, RemoteStorage):
+        _receive_files(run, run.storage, lineage, root)
+
+
+def _receive_files(run: RunStore, storage: RemoteStorage, lineage: Lineage, root: Path) -> None:
+    files: dict[str, tuple[Chunk | None, bool]] = {}
+    for record in lineage.records:
+        for name, chunk in record.shipped_files.items():
+            files.pop(name, None)  # in the order of their last changes
+            files[name] = chunk, name in record.executables
+    for name, (chunk, is_executable) in files.items():
+        target = root / name
+        if chunk is None:
+            shutil.rmtree(target, ignore_errors=True) if target.is_dir() else target.unlink(True)
+        elif name.endswith("/"):
+            target.mkdir(parents=True, exist_ok=True)
+        else:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            storage.fetch_file(run.path(chunk.file), chunk.digest, target)
+            if is_executable:
+                target.chmod(0o755)
 
 
 def open_workdir(run: RunStore, export: str, manifest: Manifest, lineage: Lineage) -> Workdir:

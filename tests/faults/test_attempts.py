@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pytest
 from support.by_hand import RunByHand
-from support.faults import CHANGED_ONCE, changing_cells
+from support.faults import CHANGED_ONCE, changing_cells, eventually, once
 from support.pipelines import failures, plan_of, printed, run, write_cells
 
 from nbpipes.commands.planning import accepted, plan_notebook
+from nbpipes.runtime.snapshots import KEPT_BYTES
 
 
 def test_a_retry_starts_from_the_original_values_and_files(tmp_path, engine):
@@ -16,6 +17,60 @@ def test_a_retry_starts_from_the_original_values_and_files(tmp_path, engine):
     report = run(accepted(plan_notebook(write_cells(tmp_path / "retried.ipynb", cells))))
     assert (failures(report), printed(report)) == ("", CHANGED_ONCE)
     assert (tmp_path / "tried").exists()
+
+
+def test_a_retry_takes_back_what_programs_did_to_files_that_no_cell_names(tmp_path):
+    (tmp_path / "given.log").write_text("given\n")
+    (tmp_path / "change.sh").write_text(
+        "set -e\nfor f in *.log; do echo changed >> $f; done\n"
+        "rm *.tmp\nrmdir em*\nmkdir parts\ntouch parts/$$\nln -s parts link"
+    )
+    tasks = [
+        "import os, pandas as pd\n!echo made > made.log; touch old.tmp; mkdir empty",
+        "%%pipeline_task change --retries 1\n!sh change.sh\n"
+        "pd.DataFrame({'k': [1], 'v': [2]}).to_parquet('table', partition_cols=['k'])\n"
+        + once(tmp_path / "tried"),
+        "print(len(os.listdir('parts')), len(pd.read_parquet('table')))\n!cat *.log",
+    ]
+    report = run(plan_of(tmp_path, tasks, settings="--include given.log"))
+    assert failures(report) == ""
+    assert printed(report).split() == ["1", "1", "given", "changed", "made", "changed"]
+
+
+def test_a_retry_stops_where_a_program_changed_a_file_that_was_not_kept(tmp_path, store):
+    tasks = [
+        f"open('large.bin', 'w').truncate({KEPT_BYTES + 1});",
+        "!for f in *.bin; do echo more >> $f; done",
+    ]
+    by_hand = RunByHand(tmp_path, tasks, store)
+    by_hand.succeed("t1", "t2")
+    assert "changed large.bin in an earlier attempt" in by_hand.fail("t2")
+    by_hand.succeed("t1", "t2")
+    assert Path(by_hand.outcomes["t2"].workdir, "large.bin").stat().st_size == KEPT_BYTES + 6
+
+
+def test_a_retry_leaves_the_files_of_a_task_beside_it_and_of_the_user(tmp_path, store):
+    tasks = [  # Python raises no audit event when it makes a pipe
+        "import os, time\nprint()",
+        f"%%pipeline_task waits --independent\nos.mkfifo('waiting')\n"
+        f"while not os.access({str(tmp_path / 'go')!r}, os.F_OK):\n    time.sleep(0.05)",
+        "%%pipeline_task beside --independent\nos.mkfifo('theirs')",
+    ]
+    by_hand = RunByHand(tmp_path, tasks, store)
+    by_hand.succeed("t1")
+    work = Path(by_hand.outcomes["t1"].workdir)
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(by_hand.succeed, "waits")
+        try:
+            eventually((work / "waiting").exists)
+            by_hand.succeed("beside")
+        finally:
+            (tmp_path / "go").touch()
+        waiting.result()
+    (work / "users").touch()
+    by_hand.succeed("waits")
+    assert sorted(path.name for path in work.iterdir()) == ["theirs", "users", "waiting"]
+    assert (work.parent / "replaced/waits/waiting").exists()
 
 
 @pytest.fixture(params=["{}", "file://{}"], ids=["local", "remote"])
