@@ -4,9 +4,17 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from ..model import Edge, EdgeKind
+from ..reading.names import made_up_purpose
+from ..wording import listed
 from .steps import SAME_OBJECT, Reason, Step, members
 
 _STRONGEST_FIRST: tuple[EdgeKind, ...] = ("known", "after", "cautious")
+_MAY_STOP = Reason("{up} may stop the run")
+_MAY_SEE = Reason("{up} {effect}, and {down} may see the result", kind="cautious")
+_MADE_UP: dict[str | None, Reason] = {
+    "choice": Reason("{up} chooses whether {down} runs"),
+    "result": Reason("{down} takes the result of {up}"),
+}
 
 
 @dataclass
@@ -15,13 +23,14 @@ class Order:
     replays: dict[int, int] = field(default_factory=dict)  # the replayed steps that each needs
 
 
-def order_steps(steps: list[Step]) -> Order:
+def order_steps(steps: list[Step], in_place: bool) -> Order:
+    """`in_place`: the tasks work in the user's own folder, so what they write outlasts the run."""
     order = Order()
     tasks = sum(step.bit for step in steps if step.task)
     _add_after(steps)
     _add_state_and_stops(steps)
     _inherit_from_replays(steps, order)
-    _add_cautious(steps)
+    _add_cautious(steps, in_place)
     ancestors: dict[int, int] = {}
     for step in steps:
         if step.task:
@@ -54,18 +63,34 @@ def _edge(upstream: Step, step: Step, reasons: list[Reason]) -> Edge:
     up, down = upstream.task.id, step.task.id
     reasons.sort(key=lambda reason: (_STRONGEST_FIRST.index(reason.kind), not reason.is_variable))
     variables = sorted({reason.subject for reason in reasons if reason.is_variable})
-    texts = {
-        reason.text.format(
-            up=up,
-            down=down,
-            subject=reason.subject,
-            effect=upstream.outside_effect,
-            state=" and ".join(upstream.state),
-        ): None
-        for reason in reasons
-        if not (variables and reason == SAME_OBJECT)
-    }
+    subjects: dict[str, list[str]] = defaultdict(list)
+    for reason in _telling(reasons):
+        subjects[reason.text].append(reason.subject)
+    facts = {"effect": upstream.outside_effect, "state": " and ".join(upstream.state)}
+    texts = (
+        text.format(up=up, down=down, subject=listed(each), **facts)
+        for text, each in subjects.items()
+    )
     return Edge(up, down, reasons[0].kind, tuple(texts), tuple(variables))
+
+
+def _telling(reasons: list[Reason]) -> list[Reason]:
+    """The reasons that say more than the others do, in the notebook's own names."""
+    said = {
+        reason._replace(text=reason.text.replace(" reads ", " may read "))
+        for reason in reasons
+        if reason.is_variable and " reads " in reason.text
+    }
+    if any(reason.is_variable for reason in reasons):
+        said.add(SAME_OBJECT)
+    if _MAY_STOP in reasons:
+        said.add(_MAY_SEE)
+    worded = (
+        _MADE_UP.get(made_up_purpose(reason.subject), reason) if reason.is_variable else reason
+        for reason in reasons
+        if reason not in said
+    )
+    return list(dict.fromkeys(worded))
 
 
 def _add_state_and_stops(steps: list[Step]) -> None:
@@ -76,7 +101,7 @@ def _add_state_and_stops(steps: list[Step]) -> None:
             step.follow(step.bit - 1, Reason("{down} runs code that is too involved to follow"))
             opaque |= step.bit
         step.follow(setters, Reason("{up} sets {state}, which may affect {down}"))
-        step.follow(stoppers, Reason("{up} may stop the run"))
+        step.follow(stoppers, _MAY_STOP)
         # A setup cell that binds nothing is there for its effect.
         if step.state or (step.role == "replay" and not step.binds):
             setters |= step.bit
@@ -101,18 +126,25 @@ def _inherit_from_replays(steps: list[Step], order: Order) -> None:
         order.replays[step.index] = needed
 
 
-def _add_cautious(steps: list[Step]) -> None:
+def _add_cautious(steps: list[Step], in_place: bool) -> None:
     effects = 0
     for step in steps:
         if step.task and not step.task.options.independent:
-            if step.outside_effect:
+            if effect := step.outside_effect or _lasting_effect(step, in_place):
                 text = "{down} {subject}, so it waits for every task above"
-                step.follow(step.bit - 1, Reason(text, step.outside_effect, "cautious"))
+                step.follow(step.bit - 1, Reason(text, effect, "cautious"))
             if step.touches_outside:
-                text = "{up} {effect}, and {down} may see the result"
-                step.follow(effects, Reason(text, kind="cautious"))
+                step.follow(effects, _MAY_SEE)
         if step.outside_effect:
             effects |= step.bit
+
+
+def _lasting_effect(step: Step, in_place: bool) -> str | None:
+    """What must not outrun a failing check, although no task below needs to wait for it."""
+    if step.task and step.task.options.outlets:
+        return f"updates {step.task.options.outlets[0]}"
+    written = (use.path for use in step.files if in_place and use.mode in ("write", "append"))
+    return next((f"writes {path} in --workdir" for path in written), None)
 
 
 def _add_after(steps: list[Step]) -> None:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from ..model import Plan
+from ..model import Edge, Plan
+from ..reading.names import made_up_purpose
 from ..reading.python import parse_block
 
 
@@ -15,12 +16,16 @@ def legible(plan: Plan) -> Plan:
     values |= {parameter.name for parameter in plan.pipeline.parameters}
 
     def kept(names: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(name for name in names if name in values)
+        return tuple(name for name in names if name in values and not made_up_purpose(name))
+
+    def labelled(edge: Edge) -> Edge:
+        written = tuple(name for name in edge.variables if not made_up_purpose(name))
+        return replace(edge, variables=kept(written) or written)
 
     return replace(
         plan,
         tasks=tuple(replace(t, takes=kept(t.takes), gives=kept(t.gives)) for t in plan.tasks),
-        edges=tuple(replace(e, variables=kept(e.variables) or e.variables) for e in plan.edges),
+        edges=tuple(map(labelled, plan.edges)),
     )
 
 

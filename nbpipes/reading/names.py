@@ -77,6 +77,12 @@ class Namer:
         return name
 
 
+def made_up_purpose(variable: str) -> str | None:
+    """What a variable is for, if it is one of those that carry a decorated call's values."""
+    found = re.fullmatch(r"_\w+_(result|item|choice)(?:_\d+)?", variable)
+    return found[1] if found else None
+
+
 def last_heading(markdown: str) -> str | None:
     found = _HEADING.findall(_FENCE.sub("", markdown))
     return "".join(found[-1]) if found else None
