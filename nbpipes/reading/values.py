@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 from ..errors import did_you_mean
 from . import limits
+from .assets import check_asset
 from .literals import NOT_PYTHON, literal_source, parse_literal
 from .names import check_group, check_id
 from .words import BadValue, enclose_code, is_quoted, quote, quote_code, unquote, unquote_code
@@ -262,9 +263,7 @@ TAGS = _matching(
     "etl",
 )
 ADDRESSES = _matching("list", r"[^@\s]+@[^@\s]+", "an e-mail address", "team@example.com")
-URIS = _matching(
-    "words", r"(?![|&]$)(?!airflow://)[!-~]{1,1500}", "an ASCII URI", "s3://lake/sales"
-)
+URIS = Kind("words", check_asset)
 CPU = _matching("word", rf"{_NUMBER}m?", "an amount of CPU", "2 or 500m")
 MEMORY = _matching("word", rf"{_NUMBER}(?:[KMGTPE]i|[kMGTPE])?", "an amount of memory", "4Gi")
 COUNT = _count(0)
