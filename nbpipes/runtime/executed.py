@@ -8,6 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from .secret_forms import secret_forms
+
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 # What these cells print, such as a module's greeting on import, a task above has already shown.
 _RESTORING = re.compile(r"nbpipes-(state|inputs|setup-\d+)")
@@ -56,14 +58,10 @@ class Secrets:
 
 
 def _printed_forms(secret: str) -> set[str]:
-    import html
-    from urllib.parse import quote, quote_plus
-
-    escaped = (repr(secret)[1:-1], json.dumps(secret)[1:-1], html.escape(secret, quote=False))
     lines = (line for line in secret.splitlines() if len(line.strip()) > 3)
     # A table shows only the start of a long cell.
     start = [secret[:length] for length in range(12, min(len(secret), 80))]
-    return {secret, *escaped, quote(secret, safe=""), quote_plus(secret), *lines, *start}
+    return {*secret_forms(secret).values(), *lines, *start}
 
 
 class ExecutedNotebook:

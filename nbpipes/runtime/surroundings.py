@@ -6,6 +6,7 @@ from typing import Any
 
 from . import api
 from .process.imports import imports
+from .secret_forms import secret_forms
 from .values.pickler import Surroundings
 
 _SECRET = "secret:"
@@ -13,11 +14,18 @@ _SECRET = "secret:"
 
 def surroundings_of(shell: Any, workdir: Path | None) -> Surroundings:
     def placeholders() -> dict[str, str]:
-        texts = {_SECRET + name: text for name, text in api.revealed_secrets.items() if text}
+        texts = {}
+        for name, secret in api.revealed_secrets.items():
+            # Forms that read the same go by the first one's name.
+            forms = {text: form for form, text in reversed(secret_forms(secret).items()) if text}
+            texts |= {f"{_SECRET}{name} ({form})": text for text, form in forms.items()}
         return texts | ({"workdir": str(workdir)} if workdir else {})
 
-    def fill_in(name: str) -> str:
-        return api.secret(name.removeprefix(_SECRET)) if name.startswith(_SECRET) else str(workdir)
+    def fill_in(placeholder: str) -> str:
+        if not placeholder.startswith(_SECRET):
+            return str(workdir)
+        name, _, form = placeholder.removeprefix(_SECRET).removesuffix(")").rpartition(" (")
+        return secret_forms(api.secret(name))[form]
 
     fixtures = {
         "namespace": shell.user_ns,

@@ -6,6 +6,7 @@ from typing import Any
 
 from airflow.providers.common.compat.sdk import get_current_context
 
+from ..secret_forms import secret_forms
 from .settings import export_folder, settings_of
 
 
@@ -18,4 +19,5 @@ def notebook_call(item: int | None = None) -> Any:
     outcome = run_cells(context, **call)
     result = pickle.loads(outcome.value) if outcome.value else None
     text = json.dumps(result)
-    return None if any(json.dumps(secret)[1:-1] in text for secret in outcome.secrets) else result
+    forms = (form for secret in outcome.secrets for form in secret_forms(secret).values())
+    return None if any(json.dumps(form)[1:-1] in text for form in forms) else result
