@@ -14,6 +14,7 @@ from .operators import read_arguments
 from .options import OPERATOR, TASK
 from .parameters import read_parameters
 from .resources import files_to_run, missing_includes, with_listed_requirements
+from .secrets import exported_secrets
 from .settings import read_settings
 from .task_functions import TaskFunctions
 
@@ -26,6 +27,7 @@ def read_pipeline(notebook: Notebook) -> Pipeline:
     cells, folder = list(_code_cells(notebook)), notebook.path.parent
     settings, problems = read_settings(notebook.path, [read for read, _ in cells])
     problems += missing_includes(folder, settings)
+    problems += exported_secrets([read.block for read, _ in cells])
     reader = _Reader(notebook, [read for read, _ in cells])
     for read, markdown in cells:
         reader.add(read, markdown)
