@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from importlib import metadata
 from pathlib import PurePosixPath
 
-from ..model import Plan
+from ..model import Plan, Task
 from ..runtime.airflow.virtualenvs import RUNTIME_REQUIREMENTS
+from .implied import implied_modules
 
 FILE_SYSTEMS = {
     "s3": "s3fs", "s3a": "s3fs", "gs": "gcsfs", "gcs": "gcsfs", "abfs": "adlfs", "abfss": "adlfs",
@@ -24,13 +25,27 @@ def requirements_text(plan: Plan, for_tasks: Iterable[str]) -> str:
     if remote:
         runtime |= {"fsspec", FILE_SYSTEMS.get(protocol, "fsspec")}
     lines = ["# What the tasks need to run.", *sorted(runtime, key=str.lower)]
-    pins, missing = _pins(_third_party(plan))
+    imported = _third_party(plan)
+    pins, absent = _pins(imported | implied_modules(_source(plan)))
+    missing = sorted(absent & {module.partition(".")[0] for module in imported})
     if pins:
-        lines += ["", "# What the notebook imports, as installed at export.", *pins]
+        lines += ["", "# What the notebook uses, as installed at export.", *pins]
     if missing:
         lines += ["", "# Imported too, but from no installed package:"]
         lines += [f"#   {module}" for module in missing]
     return "\n".join(lines) + "\n"
+
+
+def _source(plan: Plan) -> str:
+    """The code that tasks run: cells, and the modules that are copied."""
+    blocks = (
+        block
+        for part in plan.pipeline.parts
+        for block in (part.blocks if isinstance(part, Task) else (part,))
+    )
+    cells = (block.source for block in blocks if block.role != "skip")
+    modules = (path for name, path in plan.files.items() if name.endswith(".py"))
+    return "\n".join([*cells, *(path.read_text("utf-8", "replace") for path in modules)])
 
 
 def _third_party(plan: Plan) -> set[str]:
@@ -45,7 +60,7 @@ def _third_party(plan: Plan) -> set[str]:
     return {module for module in modules if module.partition(".")[0] not in local}
 
 
-def _pins(modules: set[str]) -> tuple[list[str], list[str]]:
+def _pins(modules: set[str]) -> tuple[list[str], set[str]]:
     """Pinned distributions that hold `modules`, and the top-level modules that none holds."""
     # Searching the listings as text is 20 times faster than `packages_distributions`, and tells
     # apart the members of a namespace package such as google.cloud.
@@ -67,7 +82,7 @@ def _pins(modules: set[str]) -> tuple[list[str], list[str]]:
         if not wanted:
             break
     lines = sorted((f"{name}=={version}" for name, version in pins.items()), key=str.lower)
-    return lines, sorted({module.partition(".")[0] for module in wanted} - found)
+    return lines, {module.partition(".")[0] for module in wanted} - found
 
 
 def _listing_marks(module: str) -> list[str]:

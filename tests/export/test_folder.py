@@ -94,12 +94,41 @@ def test_requirements_pin_what_the_notebook_and_its_modules_import(project, tmp_
     ]
 
 
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ("pd.read_sql('t', 'postgresql+acme://host/db')", {"pg8000"}),
+        ("pd.read_sql('t', 'mysql://host/db')", {"pymysql"}),
+        ("pd.read_sql('t', 'sqlite://')", set()),
+        ("sa.create_engine(nbpipes.secret('URL'))", {"pg8000", "pymysql"}),
+        ("pd.DataFrame().to_excel('out.xlsx')", {"xlsxwriter"}),
+        ("%%pipeline_skip\npd.DataFrame().to_excel('out.xlsx')", set()),
+    ],
+)
+def test_requirements_hold_what_a_library_imports_for_the_notebook(
+    tmp_path, monkeypatch, code, expected
+):
+    installed = {"pg8000", "pymysql", "xlsxwriter"}
+    for name in installed:
+        install(tmp_path / "site", name, f"{name}/__init__.py")
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    top = "import nbpipes, pandas as pd, sqlalchemy as sa"
+    notebook = write_notebook(tmp_path / "n.ipynb", top, "%%pipeline_task t\npass", code)
+    pinned = {line.partition("==")[0] for line in requirements(notebook, tmp_path)}
+    assert pinned & installed == expected
+    assert "no installed package" not in (tmp_path / "n/requirements.txt").read_text()
+
+
+def install(site, name, module):
+    info = site / f"{name.replace('-', '_')}-1.0.dist-info"
+    info.mkdir(parents=True)
+    (info / "METADATA").write_text(f"Name: {name}\nVersion: 1.0+cpu\n")
+    (info / "RECORD").write_text(f"{module},,\n")
+
+
 def test_requirements_tell_apart_the_members_of_a_namespace(tmp_path, monkeypatch):
     for name in ("one", "two"):
-        info = tmp_path / "site" / f"space_{name}-1.0.dist-info"
-        info.mkdir(parents=True)
-        (info / "METADATA").write_text(f"Name: space-{name}\nVersion: 1.0+cpu\n")
-        (info / "RECORD").write_text(f"space/{name}/__init__.py,,\n")
+        install(tmp_path / "site", f"space-{name}", f"space/{name}/__init__.py")
     monkeypatch.syspath_prepend(tmp_path / "site")
     notebook = write_notebook(
         tmp_path / "n.ipynb", "%pipeline --store s3://b/p\nfrom space import two\nimport absent"
