@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from ..catalog import common_parameters
 from ..catalog.homes import distribution_of, is_old_home, later_path
 from ..catalog.index import built_in
+from ..catalog.sql import is_needed
 from ..errors import did_you_mean
 from ..model import Argument, OperatorParameter, OperatorSpec, Problem, TaskOptions
 from .operator_scope import Scope, marked
@@ -144,8 +145,9 @@ class _Checker:
             yield Problem("argument-type", cause, _type_fix(kind, annotation or ""))
 
     def _missing(self, given: set[str]) -> Iterator[Problem]:
+        given = {*given, *ON_THE_MAGIC_LINE}
         for parameter in self._spec.parameters:
-            if parameter.required and parameter.name not in {*given, *ON_THE_MAGIC_LINE}:
+            if is_needed(self._spec, parameter) and parameter.name not in given:
                 cause = f"{self._spec.name} needs the argument {parameter.name}."
                 about = parameter.description.partition(". ")[0].rstrip(".")
                 fix = f"Add the line `{parameter.name} = ...`{f': {about}' if about else ''}."

@@ -10,6 +10,7 @@ from ..model import OperatorSpec, Problem
 from .homes import distribution_of, is_old_home, known_providers, later_path, provider_name
 from .index import TreeIndex
 from .search import rank
+from .sql import was_replaced
 from .trees import Release, Tree
 
 BUILT_IN = "built-in"
@@ -116,6 +117,8 @@ class Catalogs:
             return f"Did you mean {' or '.join(spec.path for spec in namesakes)}?"
         if short == "DummyOperator":
             return "Did you mean EmptyOperator? It has taken its place."
+        if was_replaced(short):
+            return "Use SQLExecuteQueryOperator with `conn_id`. It has taken its place."
         if is_old_home(name) and (later := later_path(name)):
             return f"It has become {later}. {self._advice(later)}"
         if name.startswith("airflow.providers."):

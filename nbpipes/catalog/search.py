@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from ..model import OperatorSpec
 from .homes import is_old_home
+from .sql import DATABASES, serves_any_database
 
 # What most pipelines need comes first.
 _EVERYDAY = (
@@ -35,6 +36,8 @@ def _distances(spec: OperatorSpec, words: list[str]) -> list[int]:
     name = spec.name.lower()
     labels = " ".join([spec.path, spec.catalog, *spec.categories]).lower()
     prose = " ".join([spec.description, *(p.name for p in spec.parameters)]).lower()
+    if serves_any_database(spec):
+        prose += f" {' '.join(DATABASES)}"
     distances = []
     for word in words:
         places = (name.startswith(word), word in name, word in labels, word in prose)

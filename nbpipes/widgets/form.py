@@ -1,6 +1,7 @@
 """The form for one operator cell, with its live preview."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,6 +12,7 @@ from pygments.lexers.python import PythonLexer
 
 from ..analysis.operator_checks import ALSO_OPTIONS, ON_THE_MAGIC_LINE
 from ..catalog import common_parameters
+from ..catalog.sql import is_needed
 from ..errors import Refused
 from ..model import OperatorParameter, Problem, Task, TaskOptions
 from ..reading.names import check_id
@@ -87,7 +89,9 @@ class Form:
         own = [parameter for parameter in own if parameter.name not in ON_THE_MAGIC_LINE]
         taken = {*ON_THE_MAGIC_LINE, *ALSO_OPTIONS}
         common = [p for p in common_parameters(spec) if p.name not in taken or p.name in typed]
-        shown = [p for p in (*own, *common) if p.required or p.name in typed]
+        own = [replace(parameter, required=is_needed(spec, parameter)) for parameter in own]
+        # A connection has a default name as a rule, but hardly anyone's is called that.
+        shown = [p for p in (*own, *common) if p.required or p.name in typed or "conn_id" in p.name]
         sections = self._argument_rows(shown)
         for title, group in (("Optional arguments", own), ("Airflow's common arguments", common)):
             if folded := [parameter for parameter in group if parameter not in shown]:
@@ -165,10 +169,8 @@ class Form:
     def _needed(self) -> list[str]:
         draft = self.draft
         given = {**dict(draft.all_options.arguments), **draft.typed_arguments, **draft.arguments}
-        required = (
-            p.name for p in draft.spec.parameters if p.required and p.name in self._arguments
-        )
-        return [name for name in required if given.get(name) is None]
+        needed = (p.name for p in draft.spec.parameters if is_needed(draft.spec, p))
+        return [name for name in needed if name in self._arguments and given.get(name) is None]
 
     def _show_status(self, needed: list[str], problems: list[Problem], marked: bool) -> None:
         lines = [

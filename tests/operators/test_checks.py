@@ -25,7 +25,8 @@ def cell(header, *lines):
 
 
 BASH, SQL, SENSOR = "BashOperator", "SQLExecuteQueryOperator", "FileSensor"
-COMMAND = "bash_command = 'true'"
+COMMAND, CONNECTION = "bash_command = 'true'", "conn_id = 'db'"
+CHECKED = (CONNECTION, "sql = region")
 
 
 @pytest.mark.parametrize(
@@ -54,10 +55,12 @@ COMMAND = "bash_command = 'true'"
         (cell(BASH, COMMAND, "output_encoding = os.environ['X']"), 3, "only at run time"),
         (cell(BASH, COMMAND, "output_encoding = nbpipes.secret('X')"), 3, "only at run time"),
         (cell(BASH, COMMAND, "start_date = dt.datetime.now()"), 3, "only at run time"),
-        (cell("SQLValueCheckOperator", "sql = region", "pass_value = rows"), 3, "only at run time"),
+        (cell("SQLValueCheckOperator", *CHECKED, "pass_value = rows"), 4, "only at run time"),
         (cell(BASH, "bash_command = 'echo ${#x}'"), 2, "{% raw %}"),
         (cell(BASH, "bash_command = 'echo {{ region }}'"), 2, "{{ params.region }}"),
-        (cell(SQL, "sql = 'absent.sql'"), 2, "absent.sql, which does not exist"),
+        (cell(SQL, "sql = 'absent.sql'", CONNECTION), 2, "absent.sql, which does not exist"),
+        (cell(SQL, "sql = 'select 1'"), None, "needs the argument conn_id"),
+        (cell("PostgresOperator"), None, "Use SQLExecuteQueryOperator"),
         (cell(BASH, "bash_command = absent"), 2, "absent"),
     ],
 )

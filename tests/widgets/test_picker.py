@@ -48,6 +48,17 @@ class User:
         return "".join(w.value for w in descendants(self.picker.box) if type(w) is ipywidgets.HTML)
 
 
+def test_a_database_is_found_by_its_name_and_needs_a_connection(tmp_path):
+    user = User(tmp_path)
+    user["Search"] = "postgres"
+    assert user.offered("Operator")[0] == "SQLExecuteQueryOperator"
+    user.pick("SQLExecuteQueryOperator")
+    user["sql"] = "select 1"
+    assert "Still needed: conn_id" in user.text and user.picker.form.button.disabled
+    user["conn_id"] = "shop"
+    assert not user.picker.form.button.disabled
+
+
 def test_each_dropdown_narrows_the_next(tmp_path):
     many = "".join(operator_source(f"Ship{number}") for number in range(1000))
     settings = "catalogs.sea = {source = 'sea.py', categories = ['Boats']}"
