@@ -62,6 +62,15 @@ class Call:
     expands: str | None = None
     items: list[ast.keyword] = field(default_factory=list)  # `expand_kwargs` has one without a name
 
+    @property
+    def sensor_mode(self) -> object:
+        """As it is written, or None if it is computed."""
+        keywords = (*self.function.keywords, *self.overrides)
+        modes = [keyword.value for keyword in keywords if keyword.arg == "mode"]
+        if self.function.kind != "sensor" or not modes:
+            return "poke"
+        return modes[-1].value if isinstance(modes[-1], ast.Constant) else None
+
 
 class Functions:
     """The task functions that are defined at the point that reading has reached."""

@@ -10,12 +10,14 @@ import itertools
 import json
 import math
 import re
+import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any, Generic, ParamSpec, TypeVar, cast, overload
 
+from . import bridge
 from .api import stop
 from .errors import NbpipesError
 
@@ -152,6 +154,8 @@ def _wait(name: str, poke: Callable[[], Any], options: Mapping[str, Any]) -> Any
     timeout = _seconds(options.get("timeout", timedelta(days=7)))
     deadline = time.monotonic() + timeout
     while not (result := poke()):
+        if options.get("mode") == "reschedule" and _leave_to_airflow(interval, timeout):
+            deadline = -math.inf
         if (left := deadline - time.monotonic()) <= 0:
             reason = f"The sensor {name} gave up after {timeout:g} s."
             if options.get("soft_fail"):
@@ -159,6 +163,15 @@ def _wait(name: str, poke: Callable[[], Any], options: Mapping[str, Any]) -> Any
             raise TimeoutError(reason)
         time.sleep(min(interval, left))
     return result.xcom_value if type(result).__name__ == "PokeReturnValue" else result
+
+
+def _leave_to_airflow(interval: float, timeout: float) -> bool:
+    """End this process if Airflow will poke again. True if it says that the time is up."""
+    answer = bridge.ask("sensor", json.dumps([interval, timeout])) if bridge.connected() else None
+    if answer == "leave":
+        bridge.ask("died", "It waits for its next poke")
+        threading.Event().wait()  # for the launcher, which ends the process
+    return answer == "give up"
 
 
 def _fits_json(value: object, budget: list[int], depth: int = 0) -> bool:

@@ -7,14 +7,18 @@ from typing import Any
 from airflow.providers.common.compat.sdk import get_current_context
 
 from ..secret_forms import secret_forms
+from .compat import Context
 from .settings import export_folder, settings_of
 
 
 def notebook_call(item: int | None = None) -> Any:
+    return call_in_notebook(get_current_context())
+
+
+def call_in_notebook(context: Context) -> Any:
     """Make the notebook's call. Its result goes to the store, and if small JSON to XCom too."""
     from .jobs import run_cells  # parsing a DAG needs none of it
 
-    context = get_current_context()
     call = settings_of(export_folder(context["dag"])).calls[context["task"].task_id]
     outcome = run_cells(context, **call)
     result = pickle.loads(outcome.value) if outcome.value else None
