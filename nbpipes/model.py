@@ -120,6 +120,7 @@ class Settings:
     schedule: str | timedelta | None = None  # a cron string, a preset or an interval
     start_date: datetime | None = None  # naive, in `timezone`
     end_date: datetime | None = None
+    sample_date: datetime | None = None  # the run's date in the notebook and in local runs
     timezone: str = "UTC"
     catchup: bool = False
     max_active_runs: int | None = None
@@ -222,6 +223,7 @@ class CallUse:
     callee: tuple[int, int] | None = None
     provider: str | None = None  # the provider's decorator that runs it, so it reaches outside
     follows_branch: bool = False  # it ends as skipped if a branch does not choose it
+    reschedules: bool = False  # a sensor that frees its worker slot between pokes
 
 
 @dataclass(frozen=True)
@@ -294,7 +296,9 @@ class PlannedTask:
     changes: tuple[str, ...] = ()  # names whose values it may change in place
     gives: tuple[str, ...] = ()  # those of both kinds that a later task takes or may take
     replays: tuple[Replay, ...] = ()  # in notebook order, those that these need included
-    settings: tuple[Block, ...] = ()  # imports for effect and magics of earlier tasks, run again
+    settings: tuple[Block, ...] = ()  # lines of earlier tasks that run again: imports for effect
+    setters: tuple[str, ...] = ()  # functions, by dotted path, and %magics that make a setting
+    assigns: tuple[str, ...] = ()  # those of their attributes, or with `[]` items, that it sets
     reads_outside: bool = False  # may read a database, the network, the clock or a shell
     writes_outside: bool = False
     can_stop: bool = False
@@ -318,6 +322,8 @@ class Plan:
     folders: tuple[str, ...] = ()  # existing relative folders that the notebook writes into
     # Environment variables that come from a file which is not copied, with that file.
     withheld: Mapping[str, str] = field(default_factory=dict)
+    # Uncopied names that a computed path may mean, and whether a listing needs them too.
+    left_behind: Mapping[str, bool] = field(default_factory=dict)
 
     @property
     def settings(self) -> Settings:

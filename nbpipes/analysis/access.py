@@ -4,7 +4,7 @@ from .dynamic import bind_anything, look_at_globals
 from .functions import bound, call_hook, class_member, member
 from .library import attribute_rule, function_rule, method_rule
 from .paths import parent_of
-from .repeats import repeat_statement
+from .repeats import note_assignment
 from .text import spellings
 from .things import (
     CONTAINERS,
@@ -126,12 +126,11 @@ def _set_in_library(walk: Walk, owner: Thing, name: str | None, value: Value) ->
         walk.use_in_turn(REDIRECTED_OUTPUT, start=True)
     if dotted == "sys.path":
         walk.call((walk.library("sys.path.extend"),), Arguments([value]))
-    if rule.repeat:
-        repeat_statement(walk)
-    elif rule.state:
+    if rule.state:
         walk.set_state(rule.state.replace("_", " "))
     else:
         walk.set_state(dotted)
+        note_assignment(walk, owner.text or "", name)
         walk.change((owner,))
         hold(owner, tuple(thing for thing in value if thing.kind != "library"), name)
 

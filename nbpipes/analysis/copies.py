@@ -4,13 +4,14 @@ import ast
 import glob
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from contextlib import suppress
 from pathlib import Path
 
 from ..model import Problem, Settings
 from .files import Paths, folders_above, is_relative
 from .folder import MOST_FILES, Folder, is_credential
+from .left_behind import is_project_file, names_left_behind
 from .library import listed
 from .steps import WRITING, FileUse, Step
 from .text import looks_like_path
@@ -40,7 +41,9 @@ class Copies:
         self._written_patterns = Paths()
         self._made_folders: set[str] = set()
         self._first_effect = 0  # the first step that runs something which may make any file
-        self._has_listed_all = False
+        self._listing = ""  # the glob for all that a listing of the notebook's folder finds
+        self._is_filtered = False  # by a suffix that the code names
+        self._has_unknown_path = False
         self._guessed: set[str] = set()
         self.files: dict[str, Path] = {}
         self.folders: set[str] = set()
@@ -52,6 +55,19 @@ class Copies:
             cause = f"{pattern} holds more than {MOST_FILES:,} files, which is too many to copy."
             fix = "Add --workdir PATH to %pipeline to read them in place."
             yield Problem("too-many-files", cause, fix, self._settings.cell)
+
+    def left_behind(self, steps: list[Step]) -> dict[str, bool]:
+        """What the run must not look for, and whether a listing of its folder counts as that."""
+        if not self._has_unknown_path:
+            return {}
+        uses = (use for step in steps for use in step.files if use.mode in WRITING)
+        written = {use.path for use in uses if is_relative(use.path) and _is_specific(use.path)}
+        chosen = {posixpath.dirname(path) for path in self._included}
+        lists_all = bool(self._listing) and not self._is_filtered
+        return {
+            path: lists_all and posixpath.dirname(path) not in chosen and not is_project_file(path)
+            for path in names_left_behind(self._folder, [*self.files, *self.folders], written)
+        }
 
     def add_included(self) -> None:
         for pattern in filter(is_relative, self._settings.include):
@@ -126,13 +142,22 @@ class Copies:
         elif _is_specific(use.path):
             self._copy(step, use, self._folder.matching(use.path), use.path)
             self._keep_listed_folder(step, use)
-        elif use.mode == "list":
-            self._has_listed_all = True
+        else:
+            self._note_unknown(step, use)
+        if use.path in self._read and use.path in self.files and use.path in self._appended:
+            self._report_state(step, use)
+
+    def _note_unknown(self, step: Step, use: FileUse) -> None:
+        self._has_unknown_path = True
+        if use.mode == "list":
+            is_deep = use.path.startswith("**") or self._listing == "**/*"
+            self._listing = "**/*" if is_deep else "*"
+            dotted = (text for text in self._texts if text.startswith((".", "*.")))
+            for path in [] if use.path.startswith("*/") else self._listed_files(dotted):
+                self._copy(step, use, [path], path)
         elif use.mode == "read":
             for path in self._guesses():
                 self._copy(step, use, [path], path)
-        if use.path in self._read and use.path in self.files and use.path in self._appended:
-            self._report_state(step, use)
 
     def _keep_listed_folder(self, step: Step, use: FileUse) -> None:
         folder = posixpath.dirname(use.path) or "."
@@ -157,25 +182,27 @@ class Copies:
         words: list[str] = []
         if "code" not in self._guessed:
             words += (word for text in self._texts for word in _named_in(text))
-        if self._has_listed_all and "listing" not in self._guessed:
-            words += self._listed_files()
+        if self._listing and "listing" not in self._guessed:
+            words += self._listed_files(self._texts, or_else=listed("data_suffixes"))
         for path in [path for path in self.files if path not in self._guessed]:
             if _suffix(path) in listed("settings_suffixes"):
                 with suppress(OSError, UnicodeError):
                     if self.files[path].stat().st_size < LARGEST_SETTINGS_FILE:
                         words += _SETTING.findall(self.files[path].read_text("utf-8-sig"))
-        self._guessed.update(["code", *["listing"] * self._has_listed_all, *self.files])
+        self._guessed.update(["code", *["listing"] * bool(self._listing), *self.files])
         for path in dict.fromkeys(map(posixpath.normpath, filter(is_relative, words))):
             is_ours = path in self._all_writes or path in self.files or is_credential(path)
             if not is_ours and self._folder.has_file(path):
                 yield path
 
-    def _listed_files(self) -> list[str]:
-        """The files beside the notebook with a suffix that its code names, or else its data."""
-        beside = [path for path in glob.glob("*", root_dir=self._folder.path) if "." in path]
-        named = {match[1].lower() for match in map(_SUFFIX.fullmatch, self._texts) if match}
-        suffixes = named & set(map(_suffix, beside)) or listed("data_suffixes")
-        return sorted(path for path in beside if _suffix(path) in suffixes)
+    def _listed_files(self, texts: Iterable[str], or_else: Set[str] = frozenset()) -> list[str]:
+        """What a listing of the notebook's folder finds with a suffix that these texts name."""
+        beside = self._folder.listing(self._listing)
+        named = {match[1].lower() for match in map(_SUFFIX.fullmatch, texts) if match}
+        named &= set(map(_suffix, beside))
+        self._is_filtered |= bool(named)
+        found = (path for path in beside if _suffix(path) in (named or or_else))
+        return [path for path in found if path not in self._all_writes]
 
     def _copy(self, step: Step, use: FileUse, found: list[str], name: str) -> None:
         for path in found:

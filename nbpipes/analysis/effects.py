@@ -3,7 +3,7 @@
 from .databases import use_database
 from .files import normalise
 from .library import Rule, is_familiar, listed, method_rule, verb_rule
-from .repeats import repeat_statement
+from .repeats import note_assignment, note_setter
 from .steps import FileMode
 from .text import from_spellings, looks_like_path, spellings
 from .things import CALLABLE, GAP, IMMUTABLE, Arguments, Value, literal, only_text, union, unpacked
@@ -23,13 +23,15 @@ def apply_effects(walk: Walk, rule: Rule, arguments: Arguments, name: str) -> No
         walk.step.affect_outside(f"calls {name}")
     if rule.outside:
         walk.step.reads_outside = True
+        walk.step.chance_and_effects += 1
         walk.step.touches_outside |= rule.outside != "clock"
+    walk.step.chance_and_effects += bool(rule.draws and not has_own_seed(arguments))
     for generator in _generators(rule.seeds):
         walk.restart(_random_state(generator))
     if rule.state:
         walk.set_state(rule.state.replace("_", " "))
     if rule.repeat:
-        repeat_statement(walk)
+        note_setter(walk, name)
     if rule.figure:
         walk.use_in_turn(CURRENT_FIGURE)
     if not (rule.constant or rule.state or rule.seeds or rule.repeat):
@@ -45,6 +47,7 @@ def guess_effect(walk: Walk, rule: Rule, arguments: Arguments, dotted: str) -> N
     is_in_module = "." in owner and method_rule("list", name).receiver == "changes"
     if is_in_module and not rule.returns:  # as in `sys.argv.append(...)`
         walk.set_state(owner)
+        note_assignment(walk, owner, None)
     elif not is_familiar(dotted) and not verb.looks:
         subject = [thing for thing in arguments.pick("0") if thing.kind not in IMMUTABLE]
         walk.change(subject, surely=False)

@@ -21,6 +21,7 @@ class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.too_large: dict[str, None] = {}  # patterns that match more than MOST_FILES
+        self.listing = cache(self._list_files)
         self._is_clutter = cache(self._find_clutter)
 
     def has(self, path: str) -> bool:
@@ -31,6 +32,10 @@ class Folder:
 
     def has_folder(self, path: str) -> bool:
         return os.path.isdir(self.path / path)
+
+    def has_content(self, path: str) -> bool:
+        """A file, or a folder that holds more than clutter."""
+        return self.has_file(path) or (not self._is_clutter(path) and any(self._below(path)))
 
     def modules_in(self, folder: str) -> Iterator[str]:
         """Those in a folder with no `__init__.py`, or in the folders directly inside it."""
@@ -51,6 +56,11 @@ class Folder:
         if len(found) > MOST_FILES:
             self.too_large[pattern] = None
         return sorted(found)
+
+    def _list_files(self, pattern: str) -> list[str]:
+        """The files that `*` or `**/*` matches. Unlike with `globbed`, a folder adds nothing."""
+        found = self._below(".") if "/" in pattern else glob.iglob(pattern, root_dir=self.path)
+        return sorted(islice(filter(self.has_file, found), MOST_FILES))
 
     def _walk(self, pattern: str) -> Iterator[str]:
         for found in glob.iglob(pattern, root_dir=self.path, recursive=True):

@@ -64,13 +64,13 @@ class Interpreter(Statements):
 
     def run_apart(self, path: str) -> None:
         step = self.step
-        kept = dict(step.state), list(step.settings), list(step.computed_settings), step.can_stop
+        kept = dict(step.state), list(step.settings), dict(step.assigns), step.can_stop
         own = self.directory, self._local, self.libraries, self.shared_state, self.star_modules
         self._local, self.libraries, self.star_modules = {}, {}, []
         self.shared_state = defaultdict(int)
         self._run_main(path, Scope("module", cell=Thing("module", "__main__")))
         self.directory, self._local, self.libraries, self.shared_state, self.star_modules = own
-        step.state, step.settings, step.computed_settings, step.can_stop = kept
+        step.state, step.settings, step.assigns, step.can_stop = kept
 
     def _run_main(self, name: str, scope: Scope) -> None:
         path = normalise(self.directory, name)
@@ -95,8 +95,12 @@ class Interpreter(Statements):
             computes = self.step.computes
             package = name if is_package else name.rpartition(".")[0]
             module.scope = Scope("module", cell=module, package=package)
+            before = self.step.chance_and_effects
             self._run_file(path, module.scope, is_main=False)
             self.step.computes = computes
+            if self.step.chance_and_effects > before:  # so one task imports it first, for all
+                self.step.computes = True
+                module.changed_by |= self.step.bit
         reason = Reason("{down} imports {subject}, whose state {up} changes", name)
         self.step.follow(self._local[path].changed_by, reason)
         return self._local[path]

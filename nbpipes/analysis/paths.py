@@ -1,9 +1,11 @@
 """The special calls that spell paths, list folders and open databases."""
 
+import ast
 import posixpath
 
 from . import magics
 from .files import is_relative, normalise
+from .library import listed
 from .text import concatenate, from_spellings, join_paths, spellings
 from .things import (
     GAP,
@@ -95,12 +97,19 @@ def _listing(walk: Walk, arguments: Arguments, name: str) -> Value:
     if name in ("glob", "iglob", "rglob"):
         parts = [folder or literal(""), *[literal("**")] * (name == "rglob"), pattern]
     else:
-        parts = [folder or pattern or literal("."), literal("*")]
+        parts = [folder or pattern or literal("."), literal("**" if name == "walk" else "*")]
     found = join_paths(parts, "path" if folder else "text")
-    walk.use_file(found, "list")
+    is_own_folder = all(not path.strip(f"./*{ROOT}") for path in spellings(found))
+    walk.use_file(found, "probe" if is_own_folder and _only_shows(walk.statement) else "list")
     if name in ("listdir", "scandir", "walk"):
         return container("list" if name == "listdir" else "iterator", SCALAR)
     return container("list" if name == "glob" and not folder else "iterator", found)
+
+
+def _only_shows(statement: ast.stmt) -> bool:
+    calls = (node.func for node in ast.walk(statement) if isinstance(node, ast.Call))
+    others = [each for each in calls if getattr(each, "id", "") not in listed("showing")]
+    return isinstance(statement, ast.Expr) and len(others) == 1
 
 
 def _extract(walk: Walk, arguments: Arguments, name: str) -> Value:

@@ -24,7 +24,7 @@ def plan_pipeline(pipeline: Pipeline) -> Plan:
     reader.read()
     steps = reader.steps
     order_by_files(steps)
-    order = order_steps(steps)
+    order = order_steps(steps, in_place=bool(pipeline.settings.workdir))
     edges = tuple(edge for incoming in order.edges.values() for edge in incoming)
     copies = Copies(reader.walk.folder, pipeline.settings, reader.walk.texts)
     copies.add_included()
@@ -53,6 +53,7 @@ def plan_pipeline(pipeline: Pipeline) -> Plan:
         files=dict(sorted(copies.files.items())),
         folders=tuple(sorted(copies.folders)),
         withheld=copies.withheld,
+        left_behind=copies.left_behind(steps),
     )
 
 
@@ -85,6 +86,8 @@ def _planned_tasks(reader: Reader, order: Order) -> Iterator[PlannedTask]:
             gives=tuple(sorted(reader.walk.namespace.gives(step))),
             replays=tuple(replays[index] for index in replayed),
             settings=(*settings.values(), *submodules),
+            setters=tuple(step.setters),
+            assigns=tuple(step.assigns),
             reads_outside=step.reads_outside,
             writes_outside=step.outside_effect is not None,
             can_stop=step.can_stop,

@@ -5,7 +5,6 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from functools import partial
 from itertools import chain, count, groupby, takewhile
 
@@ -19,7 +18,6 @@ from .folder import Folder
 from .functions import call_hook
 from .history import output_names, record_output
 from .imports import Interpreter
-from .repeats import replayed_settings
 from .steps import Step
 from .syntax import bound_names
 from .text import count_words
@@ -77,7 +75,6 @@ class Reader:
                 step.role = "prelude"
             else:
                 step.task = Task(self._free_name("setup"), "cell", step.blocks[0].cell, step.blocks)
-                self._replay_settings(step)
 
     def _free_name(self, stem: str) -> str:
         numbered = (f"{stem}_{number}" for number in count(2))
@@ -96,11 +93,7 @@ class Reader:
                 self.skipped.setdefault(name, []).append(block)
 
     def _read_task(self, task: Task) -> None:
-        self._replay_settings(self._run(Step(len(self.steps), "task", task.blocks, task)))
-
-    def _replay_settings(self, step: Step) -> None:
-        for block in replayed_settings(self.walk, step):
-            self._run(Step(len(self.steps), "replay", (replace(block, role="setup"),)))
+        self._run(Step(len(self.steps), "task", task.blocks, task))
 
     def _run(self, step: Step) -> Step:
         walk = self.walk

@@ -1,5 +1,6 @@
 """The files that a shell command names, and which of them it writes."""
 
+import ast
 import posixpath
 import re
 from collections.abc import Iterator
@@ -35,7 +36,10 @@ def run_command(walk: Walk, script: str) -> None:
             is_there = is_relative(path) and word.strip("./*") and walk.folder.has(path)
             if is_relative(path) and (mode != "mention" or is_there or _is_path(word)):
                 walk.use_file(literal(word), mode)
-        if words[0] == "cd" and words[1:]:
+        is_kept = not isinstance(walk.statement, ast.Expr)
+        if is_kept and words[0] == "ls" and all(word.startswith("-") for word in words[1:]):
+            walk.use_file(literal("*"), "list")
+        elif words[0] == "cd" and words[1:]:
             walk.directory = normalise(walk.directory, words[1])
         elif command_rule(posixpath.basename(words[0])).evaluates:
             for word in [word for word in words if word.endswith((".py", ".ipynb"))][:1]:

@@ -130,10 +130,8 @@ class Statements(Expressions):
 
     def _branch(self, node: ast.If, otherwise: list[ast.stmt]) -> None:
         def take(holds: bool, body: list[ast.stmt]) -> None:
-            self.conditions.append(node.test if holds else ast.UnaryOp(ast.Not(), node.test))
             with self.branch(node, holds):
                 self.execute(body)
-            self.conditions.pop()
 
         flag = only_text(test := self.evaluate(node.test))
         is_argument = isinstance(node.test, ast.Name) and node.test.id in self.scope.local

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from ..model import Block, Cell, EdgeKind, Problem, Task
-from .things import Slot
 
 EVERYTHING = "*"  # in place of a name: any name at all
 
@@ -51,14 +50,6 @@ class FileUse(NamedTuple):
         return any(own.get(statement, number) != number for statement, number in other.branches)
 
 
-class ComputedSetting(NamedTuple):
-    """A line that later tasks must run again, and that needs the notebook's variables."""
-
-    place: Place
-    block: Block | None  # None if the line cannot run by itself
-    slots: dict[str, Slot | None]  # what the step had bound to its names by then
-
-
 @dataclass(eq=False)
 class Step:
     """A task, a run of the cells above the first task, or a cell that tasks replay."""
@@ -76,9 +67,11 @@ class Step:
     files: list[FileUse] = field(default_factory=list)
     state: dict[str, None] = field(default_factory=dict)  # process state that it sets
     settings: list[Block] = field(default_factory=list)  # for later tasks to run again
-    computed_settings: list[ComputedSetting] = field(default_factory=list)
+    setters: dict[str, None] = field(default_factory=dict)  # as in `PlannedTask`
+    assigns: dict[str, None] = field(default_factory=dict)
     submodules: dict[str, None] = field(default_factory=dict)  # reached as attributes
     notes: list[Problem] = field(default_factory=list)  # that matter only if it is a task
+    chance_and_effects: int = 0  # how often it reads the clock, draws, or uses the outside
     changes_its_item: bool = False  # of `--map`
     outside_effect: str | None = None  # the first one, in words
     touches_outside: bool = False
@@ -104,6 +97,7 @@ class Step:
     def affect_outside(self, how: str) -> None:
         self.outside_effect = self.outside_effect or how
         self.touches_outside = self.computes = True
+        self.chance_and_effects += 1
 
 
 def members(steps: int) -> Iterator[int]:

@@ -59,7 +59,6 @@ class Walk(ABC):
         self.block = Block(Cell("", 0, "code", ""), "", 0)
         self.line = 1
         self.statement: ast.stmt = ast.Pass()
-        self.conditions: list[ast.expr] = []  # of the `if`s around that statement
         self.branches: tuple[Branch, ...] = ()  # those of `if` and `try` that lead to it
         self.problems: list[Problem] = []
         self.unknown: list[Unknown] = []
@@ -298,6 +297,7 @@ class Walk(ABC):
             sure = is_sure and known == [path]
             use = FileUse(normalise(self.directory, path), mode, self.place, sure, self.branches)
             self.step.files.append(use)
+            self.step.chance_and_effects += mode == "write"
 
     def _acting_scope(self) -> Scope:
         """The scope whose paths we follow. It is where `:=` in a comprehension binds."""

@@ -6,6 +6,7 @@ Each task stores its record before it looks at the others, so whichever ends las
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
 from .errors import HandOverError
 from .manifest import Manifest, Step
@@ -108,7 +109,8 @@ def _depends_on(record: Record, key: str) -> bool:
 def _shared_files(one: Record, other: Record) -> Iterator[str]:
     for writer, user in ((one, other), (other, one)):
         for path in writer.files_written:
-            is_listed = os.path.dirname(path) in user.folders_listed
+            folder, name = os.path.split(path)
+            is_listed = any(fnmatchcase(name, each) for each in user.folders_listed.get(folder, ()))
             both_write = path in user.files_written and path not in user.logs
             if is_listed or both_write or path in user.files_read:
                 yield path

@@ -26,6 +26,8 @@ class Step:
     binds: list[str] = field(default_factory=list)
     changes: list[str] = field(default_factory=list)
     gives: list[str] = field(default_factory=list)
+    setters: list[str] = field(default_factory=list)
+    assigns: list[str] = field(default_factory=list)
     when: str | None = None
     map: list[str] | None = None
     imports: list[str] = field(default_factory=list)  # with `map`: names that make no list
@@ -53,6 +55,7 @@ class Manifest:
     notebook_folder: str  # the notebook's place among the copied files
     folders: list[str]
     withheld: dict[str, str]
+    left_behind: dict[str, bool]
     workdir: str | None
     store: str | None
     keep_runs: int | None

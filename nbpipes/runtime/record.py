@@ -66,7 +66,7 @@ class Record:
     files_read: dict[str, str] = field(default_factory=dict)  # path -> signature
     files_written: dict[str, str] = field(default_factory=dict)
     logs: list[str] = field(default_factory=list)
-    folders_listed: list[str] = field(default_factory=list)
+    folders_listed: dict[str, list[str]] = field(default_factory=dict)  # -> patterns of names
     unrepeatable: str | None = None  # something it read that cannot be fingerprinted
     shipped_files: dict[str, Chunk | None] = field(default_factory=dict)  # None: deleted
     executables: list[str] = field(default_factory=list)  # among the shipped files

@@ -7,9 +7,8 @@ import pickle
 import sys
 import threading
 import uuid
-from contextlib import suppress
 from datetime import UTC, datetime
-from importlib import import_module
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -26,7 +25,9 @@ from .manifest import COPIED_FILES, FILE_NAME, PRELUDE_FILE, Manifest
 from .outputs import Outputs
 from .process import randomness, state
 from .process.imports import imports
+from .process.left_behind import LeftBehind
 from .process.outside import Outside
+from .process.reimports import Reimports
 from .record import Record, digest_of, salted
 from .store import RunStore
 from .surroundings import surroundings_of
@@ -103,14 +104,17 @@ class Session:
         self._inputs = Inputs(shell, around, manifest, job, self._run, lineage)
         self._inputs.heap.watching = job.map_index is not None or not self._is_last
         self._inputs.at_start = self._inputs.variables()
-        self._state = state.ProcessState(manifest, lambda value: contents_of(value, around))
+        self._state = state.ProcessState(manifest, self._step, partial(contents_of, around=around))
+        self._reimports = Reimports()
         self._environment = dict(os.environ)
-        self._state.environment_read.clear()
+        self._state.watch_environment(manifest.withheld)
+        self._left_behind = LeftBehind(manifest.left_behind, str(self._workdir.path))
         self._outside = Outside(
             str(self._workdir.root or self._workdir.path),
             self._workdir.before_write,
             self._workdir.before_program,
             self._run.storage.locate(self._run.path("values")),
+            self._left_behind,
         )
 
     def param(self, name: str, default: object) -> object:
@@ -124,14 +128,7 @@ class Session:
         if self._skipped:
             return
         self._inputs.adopt_prelude()
-        for record in self._lineage.records:
-            for key, binding in record.state.items():
-                if state.comes_before_imports(key):
-                    self._state.restore(key, self._inputs.load(binding))
-            for name in record.imported:
-                if name not in sys.modules:
-                    with suppress(ImportError):  # this task may have other packages
-                        import_module(name)
+        self._state.restore_imports(self._lineage.records, self._inputs.load)
 
     def prepare(self, setup_cell: str) -> None:
         if not self._skipped:
@@ -156,6 +153,7 @@ class Session:
 
     def publish(self) -> None:
         job, namespace = self._job, self._shell.user_ns
+        self._left_behind.refuse_if_missed()
         declined = namespace.pop(SKIPPED_NAME, None)
         outcome: dict[str, Any] = {}
         if job.evaluate and not self._cells.skipping:
@@ -201,14 +199,8 @@ class Session:
             self._setup_cell = None
         if not self._state_is_whole:
             self._state_is_whole = True
-            newest: dict[str, Any] = {}
-            for record in self._lineage.records:
-                for key, binding in record.state.items():
-                    newest.pop(key, None)
-                    newest[key] = binding
-            for key, binding in newest.items():
-                if self._state.applies(key):
-                    self._state.restore(key, self._inputs.load(binding))
+            self._state.restore_all(self._lineage.records, self._inputs.load)
+            self._reimports.stop()
             self._outside.watch()
 
     def _store_record(self) -> str:
@@ -257,7 +249,7 @@ class Session:
         record.files_read = {name_of(path): mark for path, mark in files.items()}
         record.results = self._inputs.results_read()
         record.logs = list(map(name_of, outside.logs()))
-        record.folders_listed = sorted(map(name_of, outside.listed))
+        record.folders_listed = {name_of(path): sorted(p) for path, p in outside.listed.items()}
         generators = self._state.randomness.used()
         record.state_read = dict.fromkeys(generators, "") | {
             f"{state.ENVIRONMENT}:{name}": salted(record, self._environment.get(name))

@@ -90,10 +90,8 @@ def test_a_setup_cell_splits_the_cells_above_the_first_task(tmp_path):
 @pytest.mark.parametrize(
     ("line", "repeated"),
     [
-        ("%precision 2", "get_ipython().run_line_magic('precision', '2')"),
+        ("from __future__ import annotations", "from __future__ import annotations"),
         ("import registers_accessor", "__import__('registers_accessor')"),
-        ("import sys\nsys.setrecursionlimit(5000)", "sys.setrecursionlimit(5000)"),
-        ("import sys\nif sys.platform == 'x':\n sys.setrecursionlimit(9)", "if sys.platform"),
     ],
 )
 def test_settings_are_repeated_below(tmp_path, line, repeated):

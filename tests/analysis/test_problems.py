@@ -96,7 +96,6 @@ def test_accepted(tmp_path, body):
         (as_tasks("import builtins\nbuiltins.a = 1\na"), "undefined-name"),
         (["a = 1", "%%pipeline_skip\na = 2", *as_tasks("a")], "skipped-rebinding"),
         (as_tasks("--group g\na = 1", "b = a", "--group g\nb"), "group-cycle"),
-        (as_tasks("import sys\nn = len('')\nsys.setrecursionlimit(n)\nn = 0"), "lost-setting"),
     ],
 )
 def test_noted(tmp_path, cells, code):

@@ -42,7 +42,7 @@ def test_all_three_give_the_same_outputs(tmp_path, monkeypatch):
 
 def test_forked_tasks_share_nothing(tmp_path):
     draw = "print(np.random.random(), random.random(), hasattr(np, 'x' * 2))"
-    tasks = [f"{draw}\nnp.__dict__['x' * 2] = 1", draw]
+    tasks = [f"{draw}\nvars(np)['x' * 2] = 1", draw]
     report = run(plan_of(tmp_path, tasks, "import random, numpy as np, numpy.random"), jobs=1)
     first, second = (line.split() for line in printed(report).splitlines())
     assert first[0] != second[0] and first[1] != second[1]

@@ -8,18 +8,20 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import reduce
 from importlib import import_module
-from types import FunctionType, ModuleType
+from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
 from ..manifest import Manifest
-from ..values.kinds import ATOMS, from_notebook, has_identity
-from .imports import members_of
+from ..values.kinds import from_notebook, has_identity
+from .imports import imports, members_of
 from .outside import library_folders, signature
 from .probes import Absent
 
 ATTRIBUTE = "attribute"
 CONTENTS = "contents of"
-_CONTAINERS = (list, dict, set, deque, bytearray)
+FIRST = "first value of"
+KINDS = (ATTRIBUTE, CONTENTS, FIRST)
+CONTAINERS = (list, dict, set, deque, bytearray)
 _UNWATCHED = ("warnings", "builtins", "__main__", "nbpipes")
 _SYS_OWN = {"path", "argv", "modules", "stdout", "stderr", "stdin"}
 
@@ -62,15 +64,23 @@ class Modules:
             is_import = isinstance(value, ModuleType)
             if value is not self._attributes.get(key, Absent) and not is_import:
                 yield f"{ATTRIBUTE}:{key}", value, "cache" in key.lower()
-            elif (
-                type(value) in ATOMS and key.split()[0] in self.local and key not in self._restored
-            ):
+            elif key not in self._restored and self._is_own_data(key, value):
                 # Importing again could give another value, such as the time.
-                yield f"{ATTRIBUTE}:{key}", value, True
+                with suppress(Exception):
+                    yield f"{FIRST}:{key}", copy.copy(value), True
         for key, digest in self._contents.items():
             value = self._attributes[key]
             if now.get(key) is value and self._digest(value) != digest:
                 yield f"{CONTENTS}:{key}", copy.copy(value), "cache" in key.lower()
+
+    def _is_own_data(self, key: str, value: object) -> bool:
+        module = key.split()[0]
+        if module not in self.local or callable(value) or hasattr(type(value), "__get__"):
+            return False
+        if has_identity(value):
+            home = imports.home_of(value)
+            return self._contents.get(key) is not None and (not home or home[0] == module)
+        return not isinstance(value, ModuleType) and value is not Absent
 
     def restore(self, kind: str, key: str, value: Any) -> None:
         self._restored.add(key)
@@ -78,14 +88,18 @@ class Modules:
         if value is Absent:
             if current is not Absent:
                 delattr(owner, name)
-        elif kind == ATTRIBUTE or not _refill(current, value):
+        elif kind == FIRST and self._digest(copy.copy(current)) == self._digest(value):
+            return
+        elif kind == ATTRIBUTE or not (has_identity(value) and refill(current, value)):
             setattr(owner, name, value)
+            if kind == FIRST and isinstance(owner, ModuleType):
+                imports.originals[owner.__name__][name] = value
 
     def _remember(self, modules: list[str]) -> None:
         for key, value in self._read_attributes(modules):
             self._attributes[key] = value
             is_own = key.split()[0] in self.local
-            if has_identity(value) if is_own else isinstance(value, _CONTAINERS):
+            if has_identity(value) if is_own else isinstance(value, CONTAINERS):
                 self._contents[key] = self._digest(value)
 
     def _read_attributes(self, modules: list[str]) -> Iterator[tuple[str, object]]:
@@ -99,7 +113,7 @@ class Modules:
                 if _is_dunder(key) or (name == "sys" and key not in self._assigned - _SYS_OWN):
                     continue
                 is_patch = key in self._mentioned and _is_ours(value)
-                is_data = key in self._mentioned and type(value) in _CONTAINERS
+                is_data = key in self._mentioned and type(value) in CONTAINERS
                 if is_own or key in self._assigned or is_data or is_patch:
                     yield f"{name} {key}", value
                 if isinstance(value, type):
@@ -154,11 +168,17 @@ def _is_local(name: str) -> bool:
     return bool(file) and "-packages/" not in file and not file.startswith(library_folders())
 
 
-def _refill(target: Any, source: Any) -> bool:
+def is_users(frame: FrameType) -> bool:
+    """Whether this is code of the notebook or of the user's own modules."""
+    name = frame.f_globals.get("__name__", "")
+    return name == "__main__" or _is_local(name)
+
+
+def refill(target: Any, source: Any) -> bool:
     """Change it in place, so that whoever imported it sees the change too."""
     if type(target) is not type(source):
         return False
-    if isinstance(target, _CONTAINERS):
+    if isinstance(target, CONTAINERS):
         target.clear()
         (target.update if isinstance(target, dict | set) else target.extend)(source)
     elif hasattr(target, "__dict__") and target.__class__.__reduce_ex__ is object.__reduce_ex__:

@@ -11,8 +11,10 @@ from urllib.parse import unquote
 
 from .. import bridge
 from .imports import imports
+from .left_behind import LeftBehind
 
-_WRITING = os.O_WRONLY | os.O_RDWR
+WRITING = os.O_WRONLY | os.O_RDWR
+_PACKAGE_FINDERS = ("importlib", "_frozen_importlib", "pkgutil", "pkg_resources")
 _PROGRAM_EVENTS = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.forkpty", "os.exec")
 
 
@@ -39,12 +41,15 @@ class Outside:
         before_write: Callable[[str], None],
         before_program: Callable[[object], None],
         store: str,
+        left_behind: LeftBehind,
     ) -> None:
         self.read: dict[str, str] = {}  # path -> its signature when first read
-        self.listed: set[str] = set()
+        self.listed: dict[str, set[str]] = {}  # folder -> patterns of the names it looked for
         self.ran_programs = False
         self.used_network = False
         self._opened_to_write: dict[str, str] = {}
+        self._globs: set[str] = set()
+        self._left_behind = left_behind
         self._workdir = workdir + os.sep
         self._before_write = before_write
         self._before_program = before_program
@@ -63,6 +68,9 @@ class Outside:
             "open": self._on_open,
             "os.listdir": self._on_list,
             "os.scandir": self._on_list,
+            "glob.glob": lambda pattern, _: self._on_glob(pattern),
+            "pathlib.Path.glob": lambda _, pattern: self._on_glob(pattern),
+            "pathlib.Path.rglob": lambda _, pattern: self._on_glob(pattern),
             "os.mkdir": self._on_make_folder,
             "os.remove": self._on_remove,
             "os.truncate": lambda path, _: self._note_write(path),
@@ -86,6 +94,7 @@ class Outside:
                     busy.clear()
 
         sys.addaudithook(hook)
+        self._left_behind.watch_probes()
 
     def stop(self) -> None:
         self._handlers.clear()  # an audit hook cannot be removed
@@ -111,6 +120,7 @@ class Outside:
     def _note_read(self, path: Any) -> None:
         name = self._resolve(path)
         if name and name not in self.read and name not in self._opened_to_write:
+            self._left_behind.check_path(name)
             self.read[name] = signature(name)
 
     def _note_write(self, path: Any) -> None:
@@ -121,12 +131,22 @@ class Outside:
     def _on_open(self, path: Any, mode: object, flags: int) -> None:
         if not flags & (os.O_WRONLY | os.O_TRUNC):
             self._note_read(path)
-        if flags & _WRITING:
+        if flags & WRITING:
             self._note_write(path)
 
     def _on_list(self, path: Any) -> None:
-        if not imports.under_way and (name := self._resolve(path)):
-            self.listed.add(name)
+        caller = sys._getframe(2)
+        module = caller.f_globals.get("__name__", "")
+        if imports.under_way or module.startswith(_PACKAGE_FINDERS):
+            return
+        if name := self._resolve(path):
+            is_glob = module.startswith(("glob", "pathlib")) and caller.f_code.co_name != "iterdir"
+            patterns = self._globs if is_glob and self._globs else {"*"}
+            self.listed.setdefault(name, set()).update(patterns)
+            self._left_behind.check_listing(name, patterns)
+
+    def _on_glob(self, pattern: Any) -> None:
+        self._globs.add(os.path.basename(os.fsdecode(pattern)).replace("**", "*") or "*")
 
     def _on_make_folder(self, path: Any, *_: object) -> None:
         if (name := self._resolve(path)) and not os.path.exists(name):

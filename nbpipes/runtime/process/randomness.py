@@ -73,6 +73,7 @@ class Randomness:
 
     def restore(self, name: str, state: object) -> None:
         import_module(name)
+        self.watch(name)
         generator = self._generators[name]
         generator.is_seeded = state is not None
         if state is not None:

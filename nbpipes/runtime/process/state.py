@@ -2,19 +2,21 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
 from ..errors import HandOverError
-from ..manifest import Manifest
-from . import modules, randomness
+from ..manifest import Manifest, Step
+from ..record import Binding, Record
+from . import modules, randomness, settings
 from .imports import imports
 from .probes import PROBES, Absent
 
 ENVIRONMENT = "environment variable"
+Load = Callable[[Binding], object]
 
 
 @dataclass(frozen=True)
@@ -23,44 +25,69 @@ class Change:
     quiet: bool  # it cannot conflict with a task that runs beside this one
 
 
-def comes_before_imports(key: str) -> bool:
+def _comes_before_imports(key: str) -> bool:
     probe = PROBES.get(key.partition(":")[0])
     return bool(probe and probe.before_imports)
 
 
 def describe(key: str) -> str:
     kind, _, name = key.partition(":")
-    return f"the {kind} {name.replace(' ', '.')}".strip()
+    return f"the {kind} {name.replace(' ', '.').replace('#', ', no. ')}".strip()
 
 
 class ProcessState:
     """Keys look like "pandas option:display.precision"."""
 
-    def __init__(self, manifest: Manifest, digest: Callable[[object], object]) -> None:
+    def __init__(self, manifest: Manifest, step: Step, digest: Callable[[object], object]) -> None:
         self.randomness = randomness.Randomness()
         self.modules = modules.Modules(manifest, digest)
+        self._settings = settings.Settings(manifest, step)
         self.environment_read: set[str] = set()
         self._baseline: dict[str, Any] | None = None
         imports.around_import = self._importing
         imports.on_loaded = self.randomness.watch
         self.modules.note_new_modules()
-        self._watch_environment(manifest.withheld)
 
-    def applies(self, key: str) -> bool:
+    def restore_imports(self, records: Iterable[Record], load: Load) -> None:
+        """Import what those tasks imported, each under the environment that it had."""
+        for record in records:
+            for key, binding in record.state.items():
+                if _comes_before_imports(key):
+                    self._restore(key, load(binding))
+            for name in record.imported:
+                if name not in sys.modules:
+                    with suppress(ImportError):  # this task may have other packages
+                        import_module(name)
+
+    def restore_all(self, records: Iterable[Record], load: Load) -> None:
+        newest: dict[str, Binding] = {}
+        for record in records:
+            for key, binding in record.state.items():
+                newest.pop(key, None)
+                newest[key] = binding
+        for key, binding in newest.items():
+            if self._applies(key):
+                self._restore(key, load(binding))
+
+    def _applies(self, key: str) -> bool:
         """A task with an environment of its own may lack the library."""
         kind, _, name = key.partition(":")
+        module = name.partition("." if kind in settings.KINDS else " ")[0]
         try:
-            import_module(PROBES[kind].module if kind in PROBES else name.partition(" ")[0])
+            if not module.startswith("%"):
+                import_module(PROBES[kind].module if kind in PROBES else module)
         except ImportError:
             return False
         return True
 
-    def restore(self, key: str, value: object) -> None:
+    def _restore(self, key: str, value: object) -> None:
         kind, _, name = key.partition(":")
         if kind == randomness.KIND:
             self.randomness.restore(name, value)
-        elif kind in (modules.ATTRIBUTE, modules.CONTENTS):
+        elif kind in modules.KINDS:
             self.modules.restore(kind, name, value)
+        elif kind in settings.KINDS:
+            self._settings.restore(kind, name, value)
         else:
             PROBES[kind].write(import_module(PROBES[kind].module), name, value)
 
@@ -69,10 +96,13 @@ class ProcessState:
         self._baseline = _read_probes()
         self.modules.start()
         self.randomness.start()
+        self._settings.start()
 
     def changes(self) -> dict[str, Change]:
         imports.around_import = nullcontext
-        found = {
+        # Calls come first: what the probes read is how things stood after them.
+        found = {key: Change(value, False) for key, value in self._settings.changes()}
+        found |= {
             key: Change(value, PROBES[key.partition(":")[0]].quiet)
             for key, value in _differences(self._baseline or {}, _read_probes()).items()
         }
@@ -86,6 +116,7 @@ class ProcessState:
         try:
             yield
         finally:
+            self._settings.watch()
             if self._baseline is not None:
                 own = _differences(self._baseline, before)
                 for key, value in _differences(before, _read_probes()).items():
@@ -93,7 +124,7 @@ class ProcessState:
                         self._baseline[key] = value
             self.modules.note_new_modules()
 
-    def _watch_environment(self, withheld: dict[str, str]) -> None:
+    def watch_environment(self, withheld: dict[str, str]) -> None:
         read = self.environment_read
         plain: Any = type(os.environ)
 
