@@ -238,6 +238,13 @@ class Task:
     call: CallUse | None = None
     # What a whole file needs to run, to be copied: paths relative to the notebook's folder.
     files: tuple[str, ...] = ()
+    chosen: str = ""  # the start of `options.when` that asks whether its branches chose it
+
+    @property
+    def own_when(self) -> str | None:
+        """The condition that its cell states."""
+        rest = (self.options.when or "").removeprefix(self.chosen)
+        return (rest.removeprefix(" and (")[:-1] if self.chosen else rest) or None
 
     @property
     def may_skip(self) -> bool:

@@ -18,6 +18,7 @@ _WILD = re.compile(f"[*{GAP}]+")
 _MANY_USERS = 20
 _READING = ("read", "reread", "probe", "list")
 _VERBS = {"probe": "looks for", "list": "lists", "mention": "names", "make": "makes"}
+SERVER = "database://server"  # stands for any database server
 
 
 def normalise(directory: str, path: str) -> str:
@@ -195,7 +196,7 @@ def _note_reach(step: Step, path: str, mode: FileMode) -> None:
     if mode in WRITING and path == "*":
         step.affect_outside("writes to a path that only the run knows")
     elif mode in WRITING and not _is_in_working_folder(path):
-        step.affect_outside(f"writes {path}")
+        step.affect_outside("writes to a database server" if path == SERVER else f"writes {path}")
     step.touches_outside = True
     step.reads_outside |= mode != "write" and is_url(path)
 

@@ -4,7 +4,7 @@ import ast
 import posixpath
 
 from . import magics
-from .files import is_relative, normalise
+from .files import SERVER, is_relative, normalise
 from .library import listed
 from .text import concatenate, from_spellings, join_paths, spellings
 from .things import (
@@ -128,7 +128,7 @@ def _database(walk: Walk, arguments: Arguments, name: str) -> Value:
     if is_url and scheme.startswith(("sqlite", "duckdb")):
         address = rest
     elif not name.startswith(("sqlite3", "duckdb", "shelve", "dbm")):
-        address = "database://server"
+        address = SERVER
     if name.startswith(("shelve", "dbm")):
         walk.use_file(literal(address), "mention")
     [location] = _absolute(walk, Arguments([literal(address)]), name)

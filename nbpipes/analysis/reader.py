@@ -12,6 +12,7 @@ from ..model import Block, OperatorUse, Pipeline, Task
 from ..reading.functions import imported_names
 from ..reading.python import find_automagic, parse_block
 from ..reading.spans import python_body, try_parse
+from ..runtime.items import item_names
 from .dynamic import refuse_syntax
 from .effects import mention_paths
 from .folder import Folder
@@ -123,8 +124,10 @@ class Reader:
         walk = self.walk
         item: Value = ()
         if task.options.map:
-            item = iterate(walk, self._option(task.options.map[1], "--map"))
-            walk.bind(task.options.map[0], item)
+            target, items = task.options.map
+            each = iterate(walk, self._option(items, "--map"))
+            walk.assign(ast.parse(target, mode="eval").body, each)
+            item = union(*(walk.read(name) for name in item_names(target)))
             walk.surely_changed.clear()
         self._run_blocks(task.blocks)
         if task.operator:
@@ -139,12 +142,13 @@ class Reader:
             walk.step.changes_its_item = not walk.surely_changed.isdisjoint(item)
             self._gather(task, task.options.map[0])
 
-    def _gather(self, task: Task, item: str) -> None:
+    def _gather(self, task: Task, target: str) -> None:
         """What a mapped body binds becomes lists, but for its item and its imports."""
         slots = self.walk.notebook.slots
         trees = filter(None, (try_parse(python_body(block.source)) for block in task.blocks))
         imported = {name for tree in trees for name in imported_names(tree)}
-        self.walk.notebook.unbind(item)
+        for name in item_names(target):
+            self.walk.notebook.unbind(name)
         for name, slot in list(slots.items()):
             value = slot.value if name in imported else container("list", slot.value)
             self.walk.notebook.put(name, Slot(value, certain=name not in imported))

@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 from .errors import HandOverError
+from .items import item_names, unpack_item
 from .job import Job
 from .lineage import Left, Lineage
 from .manifest import EVERYTHING, Manifest
@@ -58,6 +59,7 @@ class Inputs:
         self._manifest = manifest
         self._step = lineage.step
         self._lineage = lineage
+        self.item: dict[str, object] = {}  # what --map binds
         self._map_index = job.map_index
         self._sources: dict[str, list[_Source]] = defaultdict(list)
         self._makers: dict[str, Callable[[], object]] = {}
@@ -109,7 +111,9 @@ class Inputs:
         self._bind(step.takes, step.may_take, before=step.order)
         if self._lineage.listing and step.map:
             item = self.load(self._lineage.listing.names[str(self._map_index)])
-            self._namespace[step.map[0]] = self.at_start[step.map[0]] = item
+            self.item = unpack_item(step.map[0], item)
+            self._namespace.update(self.item)
+            self.at_start.update(self.item)
 
     def _bind(self, needed: Iterable[str], possible: Iterable[str], before: float) -> None:
         needed, possible = set(needed), set(possible)
@@ -237,7 +241,7 @@ class Inputs:
         }
         lists = {
             name: [record.names.get(name) for record in left.instances]
-            for name in names - {step.map[0], EVERYTHING, *step.imports}
+            for name in names - {*item_names(step.map[0]), EVERYTHING, *step.imports}
         }
         for name, bindings in lists.items():
             self._gathered[f"{step.id}[]/{name}"] = {

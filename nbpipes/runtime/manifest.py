@@ -28,6 +28,7 @@ class Step:
     gives: list[str] = field(default_factory=list)
     setters: list[str] = field(default_factory=list)
     assigns: list[str] = field(default_factory=list)
+    chosen: str | None = None  # true if the branches that it follows chose it
     when: str | None = None
     map: list[str] | None = None
     imports: list[str] = field(default_factory=list)  # with `map`: names that make no list

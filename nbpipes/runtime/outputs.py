@@ -30,7 +30,7 @@ class Outputs:
         self._heap = inputs.heap
         self._record = record
         self._unordered = manifest.unordered(self._step.id)
-        self._packer = Packer(self._heap, lineage.key, self._step.order)
+        self._packer = Packer(self._heap, lineage.key)
 
     def add_changes(self) -> None:
         """Values changed in place. They go first, so that they keep the objects put into them."""
@@ -119,7 +119,8 @@ class Outputs:
         if is_instance and not bundle.ids[0].startswith(f"{self._step.id}/item "):
             raise HandOverError(
                 f"The mapped task {self._step.id} changes `{bundle.label}`, which all of its items "
-                "share.\n  Fix: assign each item's result to a variable; later tasks get the list."
+                "share.\n  Fix: change a copy, such as copy.deepcopy gives, and assign each item's "
+                "result to a variable; later tasks get the list."
             )
         for bundle_id in bundle.ids:
             self._record.bundles_changed[bundle_id] = [k for each, k in same if each == bundle_id]

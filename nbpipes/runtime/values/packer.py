@@ -27,12 +27,13 @@ class _Packed:
 
 
 class Packer:
-    def __init__(self, heap: Heap, key: str, order: int) -> None:
+    def __init__(self, heap: Heap, key: str) -> None:
         self._heap = heap
         self._key = key
         self._packed: dict[str, _Packed] = {}
         self._lost: list[Version] = []
-        self._new_keys = itertools.count((order + 1) << 32)  # clear of every other task's
+        # Clear of every other task's, also after a deploy that moves tasks.
+        self._new_keys = itertools.count((int(digest_of(key.encode())[:12], 16) + 1) << 32)
 
     def add_value(self, name: str, value: object) -> Address:
         """Raises Unstorable."""
