@@ -136,6 +136,7 @@ class _Reader:
             options = replace(options, when=when)
         blocks = (block,) if has_code(block.source) else ()
         task = Task(name or f"cell_{block.cell.number}", "cell", block.cell, blocks, options, doc)
+        task = replace(task, chosen=chosen)
         if read.magic.magic is OPERATOR:
             arguments, problems = read_arguments(block.source)
             self.problems += (replace(p, cell=block.cell, task=task.id) for p in problems)
