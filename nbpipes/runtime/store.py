@@ -8,11 +8,11 @@ DAG/RUN/replaced/TASK/               its working files, since a task above it ra
 DAG/RUN/notebooks/TASK.ipynb         executed notebooks
 DAG/RUN/records/TASK                 what each task left
 DAG/RUN/values/TASK/NONCE            its values
-DAG/RUN/undo/TASK/                   working files as they were before it changed them
+DAG/RUN/undo/                        working files as they were before each task
 DAG/RUN/surprises/TASK               it changed something, so unordered tasks must look
 DAG/RUN/facts/TASK                   in a local run, what it started from, for reuse
 DAG/RUN/logs/TASK.log                in a local run, its log
-DAG/kept~/RUN                        the ids of successful runs that are not yet pruned
+DAG/kept~/RUN                        the runs that have not failed and are not yet pruned
 """
 
 import json
@@ -110,6 +110,7 @@ class RunStore:
         self.run_id = run_id
         self._folder = f"{safe_name(dag_id)}/{safe_name(run_id)}"
         self._kept = f"{safe_name(dag_id)}/kept~"
+        self._listing = f"{self._kept}/{safe_name(run_id)}"
         with self.writing():
             storage.guard(safe_name(dag_id))
 
@@ -212,21 +213,42 @@ class RunStore:
         """Note the end, and drop the values of all but the last runs that succeeded."""
         self.describe(state="success" if succeeded else "failed", ended=time.time())
         if not succeeded:
+            self.storage.remove(self._listing)
             return
-        self.storage.write(f"{self._kept}/{safe_name(self.run_id)}", b"")
-        dag, notebook = safe_name(self.dag_id), self.description().get("notebook")
-        kept = _descriptions(self.storage, [f"{dag}/{n}" for n in self.storage.names(self._kept)])
+        self.storage.write(self._listing, b"")
+        kept, notebook = self._listed_runs(), self.description().get("notebook")
         # Local runs name their notebook. They count apart from Airflow's and from a namesake's.
         ours = [f for f in kept if f.get("state") == "success" and f.get("notebook") == notebook]
         ours.sort(key=lambda facts: -facts["ended"])
         for facts in ours[DEFAULT_KEEP_RUNS if keep_runs is None else keep_runs :]:
             RunStore(self.storage, self.dag_id, facts["run_id"])._prune()
 
+    def enlist(self, state_of: Callable[[str], str | None], keep_runs: int | None) -> None:
+        """List a new run, and note the ends of earlier ones: Airflow drops some callbacks."""
+        if self.storage.read(self._listing) is not None:
+            return
+        self.storage.write(self._listing, b"")
+        for facts in sorted(self._listed_runs(), key=lambda facts: facts["started"]):
+            run_id = facts["run_id"]
+            if run_id == self.run_id or "notebook" in facts or facts.get("state") == "success":
+                continue
+            if (state := state_of(run_id)) not in ("queued", "running"):
+                RunStore(self.storage, self.dag_id, run_id).finish(state == "success", keep_runs)
+
+    def _listed_runs(self) -> list[dict[str, Any]]:
+        dag = safe_name(self.dag_id)
+        return _descriptions(self.storage, [f"{dag}/{n}" for n in self.storage.names(self._kept)])
+
     def _prune(self) -> None:
         self.describe(pruned=True)
         for area in ("records", "values", "surprises", "facts", "undo"):
             self.storage.remove(self.path(area))
-        self.storage.remove(f"{self._kept}/{safe_name(self.run_id)}")
+        self.storage.remove(self._listing)
+
+
+def enlist_run(job: Job, state_of: Callable[[str], str | None]) -> None:
+    manifest = Manifest.load(job.export)
+    RunStore.of(job, manifest).enlist(state_of, manifest.keep_runs)
 
 
 def finish_run(job: Job, succeeded: bool) -> None:

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from support.by_hand import RunByHand
 from support.pipelines import plan_of, run
@@ -77,7 +77,6 @@ def test_files_travel_through_a_remote_store_as_they_were(tmp_path):
 
 
 @given(st.text(), st.text())
-@settings(derandomize=True, database=None, deadline=None)
 def test_any_text_becomes_one_name_of_its_own(one, other):
     name = safe_name(one)
     assert name and "/" not in name and not name.startswith(".") and len(name.encode()) < 100
@@ -133,6 +132,19 @@ def test_a_cleared_run_is_not_pruned_and_a_pruned_one_starts_afresh(tmp_path, st
     new.finish()
     assert "--keep-runs" in old.fail("t2")
     assert old.succeed("t1", "t2") == "genuine genuine\n"
+
+
+def test_a_new_run_asks_how_the_unreported_ones_ended(tmp_path):
+    states = {"done": "success", "broken": "failed", "going": "running", "deleted": None}
+    runs = {name: RunStore(open_store(str(tmp_path)), "dag", name) for name in (*states, "new")}
+    for each in runs.values():
+        each.describe()
+        each.storage.write(each.path("values", "t"), b"")
+        each.enlist(states.get if each is runs["new"] else lambda _: "running", 0)
+    assert [name for name in runs if not runs[name].local("values").exists()] == ["done"]
+    asked = []
+    RunStore(runs["new"].storage, "dag", "newer").enlist(asked.append, 0)
+    assert asked == ["going", "new"]
 
 
 def test_a_store_of_another_format_is_refused(tmp_path, store):

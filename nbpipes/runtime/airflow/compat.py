@@ -124,6 +124,18 @@ def any_skipped(context: Context, task_ids: Iterable[str]) -> bool:
     return any(each.task_id in wanted for each in run.get_task_instances(state=["skipped"]))
 
 
+def run_state(context: Context, run_id: str) -> str | None:
+    """The state of another run of this DAG, or None if it has been deleted."""
+    dag_id = context["dag"].dag_id
+    if not AIRFLOW_3:
+        runs = import_module("airflow.models").DagRun.find(dag_id=dag_id, run_id=run_id)
+        return next((run.state for run in runs), None)
+    if not context["ti"].get_dr_count(dag_id, run_ids=[run_id]):
+        return None
+    state: str = context["ti"].get_dagrun_state(dag_id, run_id)
+    return state
+
+
 def skip_downstream(context: Context) -> None:
     """Skip all tasks below. On Airflow 3 this raises, and the task ends as a success."""
     skipper = _load(

@@ -6,13 +6,14 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from ..errors import NbpipesError
 from ..job import Job, Outcome, RunContext
 from ..launch import TaskProcess
-from ..store import default_store
+from ..store import default_store, enlist_run
 from . import compat
 from .compat import AirflowFailException, AirflowSkipException, Context
 from .credentials import storage_options
@@ -45,7 +46,13 @@ def run_cells(
 
 def run_job(context: Context, **fields: Any) -> Outcome:
     """Run the context's task, with `fields` set on its Job. Raises unless it succeeds."""
-    outcome = launch(context, task_job(context, **fields))
+    job = task_job(context, **fields)
+    outcome = launch(context, job)
+    if outcome.state != "failed" and job.map_index is None:
+        try:
+            enlist_run(job, partial(compat.run_state, context))
+        except Exception as error:  # the task's own work is done, and the next run tries again
+            log.warning("The values of old runs were not pruned: %s", error)
     _leave_word(context, outcome)
     where = f"Executed notebook: {outcome.notebook}" if outcome.notebook else ""
     if outcome.state == "failed":
@@ -56,7 +63,8 @@ def run_job(context: Context, **fields: Any) -> Outcome:
         raise AirflowSkipException(outcome.message)
     if outcome.stopped:
         log.info("%s", outcome.message)
-        compat.skip_downstream(context)
+        if context["ti"].map_index in (None, -1):  # another item may yet fail; see `skipping`
+            compat.skip_downstream(context)
     return outcome
 
 
@@ -75,6 +83,9 @@ def launch(context: Context, job: Job, answer: Callable[[str], str] | None = Non
     """Run a job, with its output in the task's log. `answer` serves an operator's functions."""
 
     def lookup(kind: str, name: str) -> str | None:
+        if kind == "sensor":  # only a task that Airflow can reschedule has an answer
+            plan = getattr(context["task"], "plan_next_poke", None)
+            return plan(name) if plan else None
         return answer(name) if answer and kind == "operator" else _lookup(kind, name)
 
     process = TaskProcess(job, lookup, env=compat.cell_environment(SECRETS_BACKEND))
