@@ -93,7 +93,15 @@ class Airflow:
         return self._report(self.api.call("GET", _run(dag_id, run_id)))
 
     def instances(self, dag_id: str, run_id: str) -> list[Json]:
-        return list(self.api.pages(f"{_run(dag_id, run_id)}/taskInstances", "task_instances"))
+        path, key = f"{_run(dag_id, run_id)}/taskInstances", "task_instances"
+        if self.api.is_v2:
+            return list(self.api.pages(path, key))
+        # Airflow 2 lists them in no fixed order, so pages could repeat some and miss others.
+        page = self.api.call("GET", path)
+        if len(page[key]) < page["total_entries"]:
+            whole = {"dag_ids": [dag_id], "dag_run_ids": [run_id], "page_limit": 2**31 - 1}
+            page = self.api.call("POST", "dags/~/dagRuns/~/taskInstances/list", json=whole)
+        return list(page[key])
 
     def outcome(self, run: RunReport, task: TaskReport) -> Json:
         """What a task that ran cells left in XCom: its executed notebook, digest and message."""

@@ -1,6 +1,5 @@
 """`deploy`, `runs` and the REST client against real Airflow 2 and 3 servers."""
 
-import shutil
 import socket
 import threading
 import uuid
@@ -45,8 +44,7 @@ def notebook(airflow, tmp_path):
     dag_id = f"remote_{uuid.uuid4().hex[:8]}"
     target = f"[targets.dev]\nto = '{airflow.dags}'\nairflow = '{airflow.url}'"
     (tmp_path / "nbpipes.toml").write_text(target)
-    yield tmp_path / f"{dag_id}.ipynb"
-    shutil.rmtree(airflow.dags / dag_id, ignore_errors=True)
+    return tmp_path / f"{dag_id}.ipynb"
 
 
 class Proxy(ThreadingHTTPServer):
@@ -163,6 +161,7 @@ def test_paging_and_triggers_on_a_bad_network(airflow, notebook, proxy):
     report = client.follow(dag_id, run_id, lambda report: None)
     assert not proxy.faults
     assert proxy.seen.count(("POST", "dagRuns")) == 2
+    assert len(client.instances(dag_id, run_id)) == 130
     assert {task.id: task.state for task in report.tasks} == {
         f"task_{n}": "success" for n in range(130)
     }
