@@ -1,5 +1,6 @@
 """A real Airflow in a home of its own, on loopback."""
 
+import atexit
 import json
 import os
 import secrets
@@ -54,9 +55,12 @@ def find_airflow() -> Path:
 
 
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
+    """A port that the system gives to nobody else, and on which a server can still listen."""
+    holder = socket.socket()
+    atexit.register(holder.close)
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("", 0))  # it never listens, and BSD shares a port only between two addresses
+    return int(holder.getsockname()[1])
 
 
 class ScratchAirflow:
@@ -114,6 +118,8 @@ class ScratchAirflow:
         if database:
             settings["DATABASE__SQL_ALCHEMY_CONN"] = database
             settings["CORE__EXECUTOR"] = "LocalExecutor"
+        else:  # the services share one file, and SQLite would wait only 5 s for its lock
+            settings["DATABASE__SQL_ALCHEMY_CONN"] = f"sqlite:///{self.home}/airflow.db?timeout=120"
         if self.is_2:
             backends = (f"airflow.api.auth.backend.{name}" for name in ("basic_auth", "session"))
             return settings | {
