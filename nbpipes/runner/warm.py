@@ -24,7 +24,9 @@ class _Forked:
         self.pid = int(line)
 
     def poll(self) -> int | None:
-        return self.wait() if select.select([self._report], [], [], 0)[0] else None
+        news = select.poll()  # `select` refuses the descriptors of a process with many files open
+        news.register(self._report, select.POLLIN)
+        return self.wait() if news.poll(0) else None
 
     def wait(self) -> int:
         if self._status is None:

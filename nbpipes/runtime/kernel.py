@@ -32,8 +32,13 @@ class _Kernel:
         self.manager = KernelManager(kernel_name=name, transport="ipc", ip=sockets)
         # Or its debugger's warning about frozen modules would join the first cell's output.
         environment = os.environ | {"PYDEVD_DISABLE_FILE_VALIDATION": "1"}
+        # Tasks side by side would lock the user's history file, and say so in a cell's output.
+        is_ipython = "ipykernel" in " ".join(getattr(self.manager.kernel_spec, "argv", ()))
+        extra = ["--HistoryManager.hist_file=:memory:"] if is_ipython else []
         # The kernel echoes what it captures to its own streams.
-        self.manager.start_kernel(env=environment, stdout=DEVNULL, stderr=DEVNULL)
+        self.manager.start_kernel(
+            extra_arguments=extra, env=environment, stdout=DEVNULL, stderr=DEVNULL
+        )
         self._client = self.manager.client()
         self._client.start_channels(stdin=False, hb=False, control=False)
 

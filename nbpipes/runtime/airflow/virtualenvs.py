@@ -47,8 +47,8 @@ def _build(folder: Path, base: str, packages: list[str], requirements: Sequence[
     # --system-site-packages would skip over `base` where that is itself a virtual environment.
     lines = [f"import site; site.addsitedir({path!a})\n" for path in packages]
     (next(folder.glob("lib/*/site-packages")) / "zz-base.pth").write_text("".join(lines))
-    install = ("-m", "pip", "install", "--no-input", "--", *RUNTIME_REQUIREMENTS, *requirements)
-    _output(str(folder / "bin" / "python"), *install)
+    install = ("-m", "pip", "install", "--no-input", "--disable-pip-version-check", "--")
+    _output(str(folder / "bin" / "python"), *install, *RUNTIME_REQUIREMENTS, *requirements)
 
 
 def _output(*command: str) -> str:
