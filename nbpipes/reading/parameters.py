@@ -3,11 +3,13 @@
 import ast
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from datetime import UTC, date, datetime
 from typing import Any
 
 from ..errors import Refused, did_you_mean
 from ..model import Block, Parameter, Problem
+from ..runtime.airflow.params import from_json, to_json, travels_as_json
 from .imports import Imports
 from .literals import parse_literal
 from .spans import Spans, try_parse
@@ -118,9 +120,12 @@ def convert_text(kind: type | None, text: str, default: object) -> object:
             return text
         raise
     if kind in (list, tuple, set) and isinstance(value, list | tuple | set):
-        return kind(sorted(value, key=repr) if isinstance(value, set) else value)
+        value = kind(sorted(value, key=repr) if isinstance(value, set) else value)
     if kind and not isinstance(value, kind):
         raise TypeError(kind)
+    with suppress(ValueError):  # the items take the types of the default's, as on Airflow
+        if kind is type(default) and travels_as_json(default):
+            return from_json(to_json(value), default)
     return value
 
 

@@ -85,6 +85,11 @@ def test_text_becomes_the_parameters_type(declaration, text, value):
     assert (found, type(found)) == (value, type(value))
 
 
+def test_items_take_the_types_of_the_defaults_items_as_on_airflow():
+    found = parse_overrides(parameters("x = [0.5]\ny = (1, (2, 3))"), ["x=[1]", "y=[4, [5, 6]]"])
+    assert repr(found) == "{'x': [1.0], 'y': (4, (5, 6))}"
+
+
 def test_every_bad_override_is_refused_at_once():
     declared = parameters("count = 1\nday = date(2027, 1, 1)\ntags = ['a']")
     with pytest.raises(Refused) as refusal:
