@@ -1,5 +1,6 @@
 """A command's progress and result in a notebook."""
 
+import getpass
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -26,11 +27,12 @@ class ShellFace(LineFace):
     def say(self, message: str) -> None:
         print(message, flush=True)
 
-    def confirm(self, question: str) -> bool:
+    def ask(self, prompt: str, is_secret: bool = False) -> str | None:
         try:
-            return input(f"{question} [y/N] ").strip().lower() in ("y", "yes")
+            # Looked up now, since the kernel swaps both for its own while a cell runs.
+            return getpass.getpass(prompt) if is_secret else input(prompt)
         except (StdinNotImplementedError, EOFError):
-            return False
+            return None
 
     def show(self, result: Result, request: Request) -> None:
         """Show the result, and raise if it failed, so that Run All stops there."""

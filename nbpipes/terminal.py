@@ -4,6 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from getpass import getpass
 
 from .commands.base import Face
 from .commands.progress import LineFace
@@ -21,9 +22,13 @@ class LogFace(LineFace):
 class TerminalFace(LogFace):
     """For a person: questions, bars, and a status line under what tasks have printed."""
 
-    def confirm(self, question: str) -> bool:
-        print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
-        return sys.stdin.isatty() and sys.stdin.readline().strip().lower() in ("y", "yes")
+    def ask(self, prompt: str, is_secret: bool = False) -> str | None:
+        if not sys.stdin.isatty():
+            return None
+        if is_secret:
+            return getpass(prompt, sys.stderr)
+        print(prompt, end="", file=sys.stderr, flush=True)
+        return sys.stdin.readline().strip()
 
     @contextmanager
     def progress(self, label: str) -> Iterator[Callable[[int, int | None], None]]:

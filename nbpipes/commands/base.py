@@ -5,6 +5,7 @@ only through `request.face`, and returns a `Result` or raises `Refused`.
 """
 
 import argparse
+import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -97,9 +98,13 @@ class Face:
     def say(self, message: str) -> None:
         """Show a line now. In a terminal it goes to stderr."""
 
+    def ask(self, prompt: str, is_secret: bool = False) -> str | None:
+        """What the user types, or None where nobody can answer."""
+        return None
+
     def confirm(self, question: str) -> bool:
         """Ask for a yes or a no. Where nobody can answer, it is no."""
-        return False
+        return (self.ask(f"{question} [y/N] ") or "").strip().lower() in ("y", "yes")
 
     @contextmanager
     def progress(self, label: str) -> Iterator[Callable[[int, int | None], None]]:
@@ -124,6 +129,12 @@ class Request:
     @property
     def folder(self) -> Path:
         return self.path if self.path.is_dir() else self.path.parent
+
+    def spelt(self, command: str, *arguments: str) -> str:
+        """Another command on the same notebook, as this user would type it."""
+        start = "nbpipes " + command if self.face.namespace is None else f"%{magic_name(command)}"
+        words = arguments if self.is_open else (str(self.path), *arguments)
+        return f"{start} {shlex.join(words)}".rstrip()
 
     def plan(self) -> Plan:
         """The notebook's plan, or `Refused` with all of its errors."""

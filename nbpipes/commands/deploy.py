@@ -2,7 +2,8 @@
 
 from argparse import ArgumentTypeError
 from dataclasses import asdict, dataclass, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
 
 from ..errors import Refused
 from ..export.params import run_conf
@@ -63,7 +64,7 @@ def deploy(request: Request) -> Deployed:
     plan, target, conf = _checked(request)
     if not target.airflow:
         return Deployed(plan, publish(plan, target))
-    airflow = connect(target, request.folder)
+    airflow = connect(target, request.folder, request.face.ask)
     watch = ParseWatch(airflow, plan.settings.dag_id)
     result = Deployed(plan, publish(plan, target), parsed=False)
     try:
@@ -76,7 +77,10 @@ def deploy(request: Request) -> Deployed:
         run_id = _trigger(airflow, plan, conf, request.face)
         with request.face.follow(plan) as on_update:
             result = replace(result, run=(run := history.follow(run_id, on_update)))
-        return replace(result, why_failed=history.failure(run))
+        if why := history.failure(run):
+            where = request.options.airflow or target.name or target.airflow
+            why += f"\nTo load its inputs: {request.spelt('debug', '--airflow', where)}"
+        return replace(result, why_failed=why)
     except AirflowError as error:
         return replace(result, why_failed=str(error))
 
@@ -108,6 +112,13 @@ def _checked(request: Request) -> tuple[Plan, Target, dict[str, object]]:
 
 def _trigger(airflow: Airflow, plan: Plan, conf: dict[str, object], face: Face) -> str:
     dag_id = plan.settings.dag_id
+    now = datetime.now(ZoneInfo(plan.settings.timezone)).replace(tzinfo=None)
+    start, end = plan.settings.start_date, plan.settings.end_date
+    if not airflow.api.is_v2 and not (start or now) <= now <= (end or now):
+        raise AirflowError(  # it would call such a run a success
+            "Airflow 2 runs no task of a run outside --start-date and --end-date.\n"
+            "  Fix: change those dates, or try the pipeline with `run --airflow`."
+        )
     if airflow.is_paused(dag_id):
         if plan.settings.catchup and plan.settings.schedule:
             raise AirflowError(
@@ -164,5 +175,5 @@ COMMAND = Command(
         ),
     ),
     details="Airflow's login comes from NBPIPES_AIRFLOW_USERNAME and NBPIPES_AIRFLOW_PASSWORD, or "
-    "NBPIPES_AIRFLOW_TOKEN.",
+    "NBPIPES_AIRFLOW_TOKEN. Without them, it asks.",
 )

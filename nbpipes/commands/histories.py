@@ -1,7 +1,9 @@
 """A pipeline's runs, on this machine or on an Airflow, behind one interface."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 OnUpdate = Callable[[RunReport], None]
 FAILURES_SHOWN = 3
 LOG_LINES_SHOWN = 30
+_LIBRARY_FRAME = re.compile(r'^  File ".*-packages/.*\n(?:    .*\n)*', re.MULTILINE)
 
 
 class History(ABC):
@@ -32,6 +35,10 @@ class History(ABC):
     def run(self, run_id: str) -> RunReport: ...
 
     @abstractmethod
+    def no_runs(self) -> tuple[str, str]:
+        """That there are no runs, and what to do."""
+
+    @abstractmethod
     def read_log(self, run: RunReport, task: TaskReport) -> str: ...
 
     @abstractmethod
@@ -43,7 +50,7 @@ class History(ABC):
     def newest(self) -> str:
         for run in self.runs(1):
             return run.run_id
-        raise Refused(Problem("unknown-run", f"{self.dag_id} has no runs yet.", "Run it first."))
+        raise Refused(Problem("unknown-run", *self.no_runs()))
 
     def rerun_failed(self, run: RunReport, on_update: OnUpdate) -> RunReport:
         if run.state == "success" and all(task.state != "failed" for task in run.tasks):
@@ -65,7 +72,9 @@ class History(ABC):
         if task.message:
             is_named = task.message.startswith("Task ")
             return task.message if is_named else f"Task {task.id} failed: {task.message}"
-        last_lines = self.read_log(run, task).splitlines()[-LOG_LINES_SHOWN:]
+        last_lines = _LIBRARY_FRAME.sub("", self.read_log(run, task)).splitlines()[
+            -LOG_LINES_SHOWN:
+        ]
         return "\n  ".join([f"Task {task.id} failed. Its log ends with:", *last_lines])
 
     def _no_such_run(self, run_id: str, known: list[RunReport]) -> Refused:
@@ -85,6 +94,9 @@ class LocalHistory(History):
             if run.run_id == run_id:
                 return run
         raise self._no_such_run(run_id, known)
+
+    def no_runs(self) -> tuple[str, str]:
+        return f"{self.dag_id} has no local runs yet.", "For Airflow's, add --airflow URL."
 
     def read_log(self, run: RunReport, task: TaskReport) -> str:
         if task.log and Path(task.log).is_file():
@@ -106,7 +118,11 @@ class AirflowHistory(History):
         if not self.airflow.knows(self.dag_id):
             cause = f"Airflow at {self.airflow.api.url} has no DAG {self.dag_id}."
             raise Refused(Problem("unknown-dag", cause, "Deploy the notebook first."))
-        return [as_planned(run, self.plan) for run in self.airflow.runs(self.dag_id, limit)]
+        runs = self.airflow.runs(self.dag_id, limit)
+        return [self._with_causes(as_planned(run, self.plan)) for run in runs]
+
+    def no_runs(self) -> tuple[str, str]:
+        return f"{self.dag_id} has no runs on Airflow yet.", "`deploy --trigger` starts one."
 
     def run(self, run_id: str) -> RunReport:
         if not self.airflow.knows(self.dag_id, run_id):
@@ -129,6 +145,15 @@ class AirflowHistory(History):
     def _rerun(self, run: RunReport, on_update: OnUpdate) -> RunReport:
         self.airflow.clear_failed(self.dag_id, run.run_id)
         return self.follow(run.run_id, on_update)
+
+    def _with_causes(self, run: RunReport) -> RunReport:
+        """Each cause costs a request, so only the first failures get theirs."""
+        failed = [task for task in run.instances() if task.state == "failed"]
+        told = {
+            task.id: replace(task, message=self.airflow.outcome(run, task).get("message", ""))
+            for task in failed[:FAILURES_SHOWN]
+        }
+        return run.with_instances(told)
 
     def _complete(self, report: RunReport) -> RunReport:
         return self.airflow.with_outcomes(as_planned(report, self.plan))

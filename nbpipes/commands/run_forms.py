@@ -1,6 +1,7 @@
 """Runs as text: one in detail, or several as a grid."""
 
 from collections.abc import Sequence
+from os.path import dirname
 
 from ..runner.report import RunReport, State, TaskReport
 from ..wording import duration
@@ -20,11 +21,24 @@ MARKS: dict[State, str] = {
 
 def run_text(report: RunReport) -> str:
     rows = [
-        (task.id, task.state, duration(task.seconds), task.notebook or "")
+        # A failure is told in full below.
+        (task.id, task.state, _time_taken(task), task.message if task.state != "failed" else "")
         for task in report.instances()
     ]
-    title = f"Run {report.run_id} of {report.dag_id}: {report.state}"
-    return "\n".join([title, *(f"  {line}" for line in columns(rows))])
+    return summary_text(report, rows)
+
+
+def summary_text(report: RunReport, rows: Sequence[Sequence[str]]) -> str:
+    """A row for each task, between the run's state and the places of its results."""
+    notebooks = (dirname(task.notebook) for task in report.instances() if task.notebook)
+    places = {"Executed notebooks": next(notebooks, None), "Files": report.workdir}
+    return "\n".join(
+        [
+            f"Run {report.run_id} of {report.dag_id}: {report.state}",
+            *(f"  {line}" for line in columns(rows)),
+            *columns([(f"{name}:", place) for name, place in places.items() if place]),
+        ]
+    )
 
 
 def grid_text(runs: Sequence[RunReport]) -> str:
@@ -36,6 +50,7 @@ def grid_text(runs: Sequence[RunReport]) -> str:
             run.run_id,
             run.state,
             f"{run.started.astimezone():%Y-%m-%d %H:%M}" if run.started else "",
+            f"for {run.logical_date:%Y-%m-%d %H:%M} UTC" if run.logical_date else "",
         )
         for number, run in zip(numbers, runs, strict=True)
     ]
@@ -50,5 +65,8 @@ def _mark(task: TaskReport | None) -> str:
         return "-"
     done = sum(item.state == "success" for item in task.items)
     share = f"{done}/{len(task.items)}" if task.items else ""
-    took = duration(task.seconds) if task.state in ("success", "failed") else ""
-    return " ".join(filter(None, [MARKS[task.state], share, took]))
+    return " ".join(filter(None, [MARKS[task.state], share, _time_taken(task)]))
+
+
+def _time_taken(task: TaskReport) -> str:
+    return duration(task.seconds) if task.state in ("success", "failed") else ""

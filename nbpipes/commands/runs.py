@@ -23,9 +23,11 @@ class Grid(Result):
         return {"dag_id": self.history.dag_id, "runs": [report_json(run) for run in self.runs]}
 
     def text(self) -> str:
-        return grid_text(self.runs) if self.runs else f"{self.history.dag_id} has no runs yet."
+        return grid_text(self.runs) if self.runs else " ".join(self.history.no_runs())
 
-    def view(self) -> RunsView:
+    def view(self) -> RunsView | None:
+        if not self.runs:
+            return None
         history = self.history
         return RunsView(self.runs, history.rerun_failed, history.read_log, history.find_notebook)
 
@@ -70,7 +72,7 @@ def runs(request: Request) -> Result:
     plan = plan_notebook(request.path)
     history: History = LocalHistory(plan)
     if options.airflow:
-        history = AirflowHistory(plan, connect(options.airflow, request.folder))
+        history = AirflowHistory(plan, connect(options.airflow, request.folder, request.face.ask))
     if not (options.run or options.log or options.rerun_failed):
         return Grid(history, history.runs(options.limit))
     run = history.run(options.run or history.newest())

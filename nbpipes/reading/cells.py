@@ -21,6 +21,11 @@ _LINE_MAGIC = re.compile(
     )""",
     re.MULTILINE | re.VERBOSE,
 )
+_SETS_LOGIN = re.compile(
+    r"""(?:%(?:set_)?env[ ]+|setdefault\(|(?=["']?\w+["']?\]?[ ]*(?::|=(?!=))))
+        ["']?\b(?P<name>NBPIPES_\w*AIRFLOW_(?:PASSWORD|TOKEN))\b""",
+    re.VERBOSE,
+)
 _ROLES: dict[str, BlockRole] = {PARAMS.name: "params", SETUP.name: "setup", SKIP.name: "skip"}
 _TAGS: dict[str, BlockRole] = {
     "pipeline-skip": "skip",
@@ -79,7 +84,19 @@ def read_cell(cell: Cell, count: int) -> CodeCell:
         _read_header(read, header)
     if read.block.role != "skip" and _MENTION.search(read.block.source):
         _read_line_magics(read)
+    if read.block.role != "skip" and "NBPIPES_" in cell.source:
+        _refuse_login(read, cell.source)
     return read
+
+
+def _refuse_login(read: CodeCell, source: str) -> None:
+    if found := _SETS_LOGIN.search(source):
+        read.report(
+            "login-in-cell",
+            f"The cell sets {found['name']}, so the export would publish Airflow's login.",
+            "Remove the line. Commands ask for the login when they need it.",
+            source.count("\n", 0, found.start()) + 1,
+        )
 
 
 def _read_header(read: CodeCell, header: Header) -> None:

@@ -7,15 +7,16 @@ from .targets import Target, airflow_target, find_target
 
 if TYPE_CHECKING:
     from .airflow import Airflow
+    from .login import Ask
 
 __all__ = ["Target", "connect", "find_target"]
 
 
-def connect(where: str | Target, folder: Path) -> "Airflow":
+def connect(where: str | Target, folder: Path, ask: "Ask | None" = None) -> "Airflow":
     """Log in to an Airflow, given its URL, a target, or a target's name in `nbpipes.toml`."""
     from .airflow import Airflow
-    from .rest import Api, Credentials
+    from .login import log_in
 
     target = where if isinstance(where, Target) else airflow_target(where, folder)
     assert target.airflow
-    return Airflow(Api.connect(target.airflow, Credentials.from_environment(target.name)))
+    return Airflow(log_in(target.airflow, target.name, ask))

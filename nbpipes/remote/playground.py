@@ -1,6 +1,7 @@
 """A local Airflow with some notebooks deployed: `python -m nbpipes.remote.playground`."""
 
 import argparse
+import shlex
 import signal
 import sys
 from contextlib import suppress
@@ -16,7 +17,8 @@ from .scratch import USER, ScratchAirflow, find_airflow
 def serve(notebooks: list[Path], home: Path, port: int) -> None:
     # As in Airflow's own default, so that a file that changes while it is parsed is read again.
     often = {"AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "30"}
-    airflow = ScratchAirflow(find_airflow(), home, port=port, environment=often)
+    command = find_airflow()
+    airflow = ScratchAirflow(command, home, port=port, environment=often)
     plans = [plan_pipeline(read_pipeline(read_notebook(path))) for path in notebooks]
     exports = [write_export(plan, airflow.dags) for plan in plans]
     print(f"Starting Airflow {airflow.version} in {airflow.home}", flush=True)
@@ -27,9 +29,21 @@ def serve(notebooks: list[Path], home: Path, port: int) -> None:
             except NbpipesError as error:  # such as a provider that is not installed
                 print(error, file=sys.stderr)
         print(f"Open {airflow.url} and log in as {USER} with the password {airflow.password}")
-        print(f"To add a pipeline: nbpipes export NOTEBOOK --out {airflow.dags}")
+        print(_uses(airflow, command))
         print("Ctrl-C stops Airflow.", flush=True)
         airflow.wait_for("Ctrl-C", lambda: None, seconds=float("inf"))
+
+
+def _uses(airflow: ScratchAirflow, command: Path) -> str:
+    uv, python = Path(sys.executable).with_name("uv"), command.with_name("python")
+    uses = {
+        "run your own notebook on it": (
+            "%pipeline_deploy", "--to", airflow.dags, "--airflow", airflow.url, "--trigger",
+        ),
+        "give it a package": (uv, "pip", "install", "--python", python, "NAME"),
+        "use its command line": ("env", f"AIRFLOW_HOME={airflow.home}", command, "--help"),
+    }  # fmt: skip
+    return "\n".join(f"To {use}:\n  {shlex.join(map(str, words))}" for use, words in uses.items())
 
 
 def main() -> None:

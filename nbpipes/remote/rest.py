@@ -35,6 +35,10 @@ class AirflowError(NbpipesError):
         self.status = status  # None if no answer came
 
 
+class LoginRefused(Refused):
+    """Airflow is there, but wants a login or does not accept this one."""
+
+
 @dataclass(frozen=True)
 class Credentials:
     username: str = ""
@@ -82,7 +86,7 @@ class Api:
                 api._log_in()
             api.call("GET", "dags", params={"limit": 1})
         except AirflowError as error:
-            raise Refused(api._connection_problem(error)) from None
+            raise api._refusal(error) from None
         return api
 
     @property
@@ -161,14 +165,15 @@ class Api:
         except requests.RequestException as error:
             raise AirflowError(f"Airflow at {self.url} did not answer: {_root(error)}.") from None
 
-    def _connection_problem(self, error: AirflowError) -> Problem:
+    def _refusal(self, error: AirflowError) -> Refused:
+        if error.status not in (400, 401, 403):
+            fix = "Check that this is the address of Airflow's web interface, and that it runs."
+            return Refused(Problem("airflow", str(error), fix))
         prefix = self._credentials.prefix
-        fix = "Check that this is the address of Airflow's web interface, and that it is running."
-        if error.status in (400, 401, 403):
-            fix = f"Set {prefix}USERNAME and {prefix}PASSWORD, or {prefix}TOKEN, to a valid login."
-            if self.release and not self.is_v2:
-                fix += " Airflow 2 must have basic_auth among its [api] auth_backends."
-        return Problem("airflow", str(error), fix)
+        fix = f"Set {prefix}USERNAME and {prefix}PASSWORD, or {prefix}TOKEN, to a valid login."
+        if self.release and not self.is_v2:
+            fix += " Airflow 2 must have basic_auth among its [api] auth_backends."
+        return LoginRefused(Problem("airflow", str(error), fix))
 
 
 def _accepted(response: requests.Response) -> requests.Response:

@@ -41,7 +41,7 @@ class RunsGrid(Widget):
     def _draw(self) -> None:
         runs = list(self._runs.values())
         self.grid = {
-            "title": runs[-1].dag_id if runs else "",
+            "title": runs[-1].dag_id,
             # The newest run gives the order. Tasks that only older runs had come last.
             "tasks": list(dict.fromkeys(task.id for run in reversed(runs) for task in run.tasks)),
             "runs": [_column(run, self._find_notebook is not None) for run in runs],

@@ -1,5 +1,7 @@
 """`runs` on this machine."""
 
+from os.path import dirname
+
 from support.jupyter import write_notebook
 
 READ = "%%pipeline_task read\nrows = [3, 0]\nprint('reading')"
@@ -9,14 +11,14 @@ SHOW = "%%pipeline_task show\nprint('shares', shares)"
 def test_a_failed_run_is_listed_explained_and_rerun(cli, tmp_path):
     notebook = tmp_path / "local_history.ipynb"
     write_notebook(notebook, [READ, "%%pipeline_task divide\nshares = [6 / n for n in rows]", SHOW])
-    assert cli("runs", notebook).out == "local_history has no runs yet.\n"
+    assert "local_history has no local runs yet" in cli("runs", notebook).out
     assert cli("run", notebook).status == 1
 
     (run,) = cli("runs", notebook, "--json").json["runs"]
     rows = [line.split()[:2] for line in cli("runs", notebook).out.splitlines()]
     assert rows[0] == ["#1", run["run_id"]]
     assert rows[-3:] == [["read", "ok"], ["divide", "FAILED"], ["show", "blocked"]]
-    assert run["tasks"][1]["notebook"] in cli("runs", notebook, "--run", run["run_id"]).out
+    assert dirname(run["tasks"][1]["notebook"]) in cli("runs", notebook, "--run", run["run_id"]).out
     assert "reading" in cli("runs", notebook, "--log", "read").out
     assert "Did you mean divide?" in cli("runs", notebook, "--log", "divde").err
     assert "has no run nope" in cli("runs", notebook, "--run", "nope").err

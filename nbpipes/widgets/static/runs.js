@@ -37,15 +37,15 @@ class RunsView {
     const failed = runs.filter(({ state }) => state === "failed").length;
     fill(
       this.header,
-      h("span.title", {}, title || "No runs yet"),
-      runs.length > 0 && h("span.hint", {}, `${runs.length} run${runs.length > 1 ? "s" : ""}`),
+      h("span.title", {}, title),
+      h("span.hint", {}, `${runs.length} run${runs.length > 1 ? "s" : ""}`),
       failed > 0 && stateBadge("failed", `${failed} failed`),
     );
     const heads = this.runs.map((run) => this.head(run));
     fill(this.table, h("thead", {}, h("tr", {}, h("td"), heads)), h("tbody", {}, tasks.map(this.row, this)));
     const newest = this.runs.at(-1);
-    if (isNew && newest) this.select(newest.id, this.firstFailure(newest));
-    else if (newest) this.select(this.runId, this.taskId);
+    if (isNew) this.select(newest.id, this.firstFailure(newest));
+    else this.select(this.runId, this.taskId);
   }
 
   firstFailure(run) {
@@ -77,7 +77,7 @@ class RunsView {
         style: `--nbp-share: ${longest ? (task.seconds ?? 0) / longest : 0}`,
         onclick: () => this.select(run.id, id),
       };
-      const text = [SIGNS[task.state], task.state === "skipped" ? "" : task.duration].join(" ");
+      const text = [SIGNS[task.state], ["skipped", "upstream_failed"].includes(task.state) ? "" : task.duration].join(" ");
       return h("td", {}, h("button.instance", attributes, text));
     };
     return h("tr", {}, h("th", { scope: "row", title: id }, id), this.runs.map(cell));

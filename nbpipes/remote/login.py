@@ -1,0 +1,32 @@
+"""Logging in to an Airflow: from the environment, or else by asking the user."""
+
+from collections.abc import Callable
+
+from .rest import Api, Credentials, LoginRefused
+
+# Shows a prompt, hides the typing if told to, and gives None where nobody can answer.
+Ask = Callable[[str, bool], str | None]
+
+TRIES = 3
+# Only in this process's memory, so that a kernel asks once and the notebook holds nothing.
+_typed: dict[str, Credentials] = {}
+
+
+def log_in(url: str, target: str | None, ask: Ask | None) -> Api:
+    given = Credentials.from_environment(target)
+    if given.username or given.token:
+        return Api.connect(url, given)
+    credentials, tries = _typed.pop(url, given), 0
+    while True:
+        try:
+            api = Api.connect(url, credentials)
+        except LoginRefused:
+            again = "That login was refused. " if tries else ""
+            tries += 1
+            username = ask and tries <= TRIES and ask(f"{again}User name for {url}: ", False)
+            if not (ask and username and (password := ask("Password: ", True))):
+                raise
+            credentials = Credentials(username.strip(), password)
+        else:
+            _typed[url] = credentials
+            return api
