@@ -32,9 +32,12 @@ def install(shell: InteractiveShell, undo: ExitStack, unsaved: UnsavedCells) -> 
 
 def _run(shell: InteractiveShell, unsaved: UnsavedCells, name: str, line: str) -> None:
     from nbpipes.commands.arguments import CommandParser
+    from nbpipes.runner.detour import out_of_scratch
 
     from .face import face_of
 
+    if _is_skipped(shell, magic_name(name), needs_front_end=False):
+        return  # before its line is read, since a slip there says nothing about the pipeline
     command = find_command(name)
     try:
         options = CommandParser(command, as_magic=True).read(_words(line))
@@ -43,17 +46,18 @@ def _run(shell: InteractiveShell, unsaved: UnsavedCells, name: str, line: str) -
     needs_the_open_notebook = command.takes_notebook and options.notebook is None
     if _is_skipped(shell, magic_name(name), needs_front_end=needs_the_open_notebook):
         return
-    if command.takes_notebook:
-        path, is_open = _notebook(shell, unsaved, options.notebook)
-    else:
-        path, is_open = notebook_folder(shell), False
     face = face_of(shell)
-    request = Request(options, path, face, is_open)
-    try:
-        result = command.work(request)
-    except KeyboardInterrupt:  # a traceback would show only our own frames
-        raise RunFailed(f"%{magic_name(name)} was interrupted.") from None
-    face.show(result, request)
+    with out_of_scratch():
+        if command.takes_notebook:
+            path, is_open = _notebook(shell, unsaved, options.notebook)
+        else:
+            path, is_open = notebook_folder(shell), False
+        request = Request(options, path, face, is_open)
+        try:
+            result = command.work(request)
+        except KeyboardInterrupt:  # a traceback would show only our own frames
+            raise RunFailed(f"%{magic_name(name)} was interrupted.") from None
+        face.show(result, request)
 
 
 def _notebook(

@@ -22,6 +22,7 @@ class CommandParser(argparse.ArgumentParser):
             allow_abbrev=False,
         )
         self._flags: list[str] = []
+        self._as_magic = as_magic
         if command.takes_notebook:
             self._add(_notebook_argument(optional=as_magic))
         for option in (*command.options, JSON):
@@ -43,6 +44,10 @@ class CommandParser(argparse.ArgumentParser):
             if not unknown:
                 self.error(f"unexpected argument {extra[0]!r}")
             raise Refused(*map(self._unknown_option, unknown))
+        # Where both are optional, argparse takes a lone task for the notebook.
+        lone = self._as_magic and vars(options).get("task", "") is None and options.notebook
+        if lone and lone.suffix.lower() not in (".ipynb", ".py"):
+            options.notebook, options.task = None, str(lone)
         return options
 
     def error(self, message: str) -> NoReturn:

@@ -1,9 +1,14 @@
 """`debug`: load a task's inputs and parameters from a past run."""
 
 import reprlib
+import shlex
+import shutil
 import sys
+from collections.abc import Callable
 from contextlib import chdir
 from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -12,29 +17,32 @@ from ..model import Plan, PlannedTask, Problem
 from ..remote import connect
 from ..remote.debugging import airflow_job
 from ..remote.reports import split_instance_id
-from ..runner.debugging import inputs_of, local_job
+from ..runner.debugging import Restored, local_job, restore
 from ..runner.report import RunReport
 from ..runtime import api
 from ..runtime.job import Job
 from ..runtime.record import instance_key
+from ..wording import listed
 from .base import Command, Option, Request, Result
 from .forms import columns
 from .histories import AirflowHistory, History, LocalHistory
+
+FILES_SHOWN = 3
 
 
 @dataclass(frozen=True)
 class Loaded(Result):
     task: str
     run: RunReport
-    values: dict[str, object]
-    is_kept: bool = True
+    restored: Restored | None  # None if the user would not have it
+    way_back: Path | None = None  # given if the shell stays in the copy of the run's files
     was_shown: bool = False
 
     def json(self) -> object:
         return {
             "task": self.task,
             "run_id": self.run.run_id,
-            "loaded": self.is_kept,
+            "loaded": self.restored is not None,
             "variables": dict(self._described()),
             "workdir": self.run.workdir,
         }
@@ -42,18 +50,25 @@ class Loaded(Result):
     def text(self) -> str:
         if self.was_shown:
             return ""
-        if not self.is_kept:
+        if self.restored is None:
             return "Nothing was replaced. Add --yes to replace them without being asked."
         title = f"Loaded what task {self.task} started from in run {self.run.run_id}:"
         lines = [f"  {line}" for line in columns(self._described())] or ["  no variables"]
-        files = [f"The run's files are in {self.run.workdir}"] if self.run.workdir else []
-        return "\n".join([title, *lines, *files])
+        if self.way_back and (names := self.restored.other_files):
+            more = [f"{len(names) - FILES_SHOWN:,} more"] if len(names) > FILES_SHOWN else []
+            lines += [
+                f"The run had its own {listed(names[:FILES_SHOWN] + more)}, so cells now work in a "
+                f"copy of its files: {self.restored.scratch}",
+                f"To go back: %cd {shlex.quote(str(self.way_back))}",
+            ]
+        elif self.run.workdir:
+            lines.append(f"The run's files are in {self.run.workdir}")
+        return "\n".join([title, *lines])
 
     def _described(self) -> list[tuple[str, str]]:
+        values = self.restored.values if self.restored else {}
         return [
-            (name, _describe(value))
-            for name, value in sorted(self.values.items())
-            if _is_data(value)
+            (name, _describe(values[name])) for name in sorted(values) if _is_data(values[name])
         ]
 
 
@@ -71,28 +86,35 @@ def _describe(value: object) -> str:
 
 
 def debug(request: Request) -> Loaded:
-    plan, options = request.plan(), request.options
-    task_id, index = split_instance_id(options.task)
-    task = _find_task(plan, task_id)
+    plan, named = request.plan(), request.options.task
+    if named:  # before Airflow is asked anything
+        _find_task(plan, split_instance_id(named)[0])
     run, job = _past_run(request, plan)
+    task_id, index = split_instance_id(named or _first_failure(run))
+    task = _find_task(plan, task_id)
     job = replace(job, task=task.id, map_index=_item(task, index, run))
+    loaded = Loaded(instance_key(task.id, job.map_index), run, None)
+    home = request.folder.resolve()
     if request.face.namespace is None:
-        return _in_terminal(request, plan, task, run, job)
+        return _in_terminal(request, loaded, partial(restore, plan, task, job))
     from IPython.core.getipython import get_ipython
 
     shell: Any = get_ipython()
-    loaded = _load(plan, task, run, job, shell)
-    replaced = [n for n, value in loaded.values.items() if shell.user_ns.get(n, value) is not value]
-    question = f"Replace {', '.join(sorted(replaced))} with the values of run {run.run_id}?"
-    if replaced and not (options.yes or request.face.confirm(question)):
-        return replace(loaded, is_kept=False)
-    _bind(loaded, job, shell)
+    if request.options.yes or _may_replace(request, shell, task, run):
+        return replace(loaded, restored=restore(plan, task, job, shell), way_back=home)
     return loaded
 
 
-def _in_terminal(
-    request: Request, plan: Plan, task: PlannedTask, run: RunReport, job: Job
-) -> Loaded:
+def _may_replace(request: Request, shell: Any, task: PlannedTask, run: RunReport) -> bool:
+    """Asked first, since loading sets seeds and settings, which cannot be put back."""
+    names = shell.run_line_magic("who_ls", "")
+    own = {name for name in names if not isinstance(shell.user_ns[name], ModuleType)}
+    known = sorted(own.intersection(task.takes))
+    what = f"the variables that {task.id} needs" + (f", such as {listed(known)}," if known else "")
+    return not own or request.face.confirm(f"Replace {what} with those of run {run.run_id}?")
+
+
+def _in_terminal(request: Request, loaded: Loaded, load: Callable[[Any], Restored]) -> Loaded:
     from IPython.core.interactiveshell import InteractiveShell
     from IPython.terminal.interactiveshell import TerminalInteractiveShell
 
@@ -101,28 +123,28 @@ def _in_terminal(
     sys.path.insert(0, str(folder))  # as in the notebook's kernel
     with chdir(folder):
         shell: Any = (TerminalInteractiveShell if has_prompt else InteractiveShell).instance()
-        loaded = _load(plan, task, run, job, shell)
+        loaded = replace(loaded, restored=(restored := load(shell)))
         if has_prompt:
-            _bind(loaded, job, shell)
-            request.face.say(loaded.text())
+            request.face.say(replace(loaded, way_back=folder).text())
             shell.mainloop()
+        elif restored.scratch:
+            shutil.rmtree(restored.scratch)
     return replace(loaded, was_shown=has_prompt)
 
 
-def _load(plan: Plan, task: PlannedTask, run: RunReport, job: Job, shell: Any) -> Loaded:
-    return Loaded(instance_key(task.id, job.map_index), run, inputs_of(plan, task, job, shell))
-
-
-def _bind(loaded: Loaded, job: Job, shell: Any) -> None:
-    shell.user_ns.update(loaded.values)
-    api.context.given = job.context
+def _first_failure(run: RunReport) -> str:
+    for task in run.instances():
+        if task.state == "failed":
+            return task.id
+    cause = f"No task failed in run {run.run_id}."
+    raise Refused(Problem("nothing-failed", cause, "Name a task, or another run with --run."))
 
 
 def _past_run(request: Request, plan: Plan) -> tuple[RunReport, Job]:
     options = request.options
     if options.store and not options.airflow:
         raise Refused(Problem("bad-argument", "--store is for Airflow's runs.", "Add --airflow."))
-    airflow = connect(options.airflow, request.folder) if options.airflow else None
+    airflow = options.airflow and connect(options.airflow, request.folder, request.face.ask)
     history: History = AirflowHistory(plan, airflow) if airflow else LocalHistory(plan)
     run = history.run(options.run or history.newest())
     if airflow:
@@ -156,7 +178,8 @@ COMMAND = Command(
         Option(
             "task",
             metavar="TASK",
-            help="The task, or TASK[2] for an item. The default item is the first that failed.",
+            nargs="?",
+            help="The task, or TASK[2] for an item. The default is the first that failed.",
         ),
         Option("--run", metavar="ID", help="The run. The default is the newest."),
         Option(
@@ -172,7 +195,7 @@ COMMAND = Command(
         Option("--yes", action="store_true", help="Replace variables without asking."),
     ),
     details=(
-        "In a notebook they go into the live kernel, which asks before replacing variables. In a"
-        " terminal it opens IPython with them."
+        "Its seeds, settings and files come with them. In a notebook they go into the live kernel,"
+        " which asks before replacing variables. In a terminal it opens IPython with them."
     ),
 )

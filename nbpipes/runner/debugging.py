@@ -1,24 +1,46 @@
-"""Loads what a task started from in a past run into a live shell."""
+"""Gives a live shell what a task started from in a past run: files, settings and variables."""
 
 import builtins
+import filecmp
+import os
 import pickle
+import shutil
+import sys
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+from ..errors import Refused
 from ..export.manifest import setup_key
 from ..export.notebooks import with_parameters
-from ..model import Plan, PlannedTask
+from ..model import Plan, PlannedTask, Problem
+from ..runtime import api
+from ..runtime.copies import files_under
+from ..runtime.errors import HandOverError
 from ..runtime.inputs import Inputs, Unavailable
 from ..runtime.job import Job
 from ..runtime.lineage import Lineage
 from ..runtime.manifest import Manifest
+from ..runtime.process.imports import imports
+from ..runtime.process.state import ProcessState
 from ..runtime.store import RunStore
 from ..runtime.surroundings import surroundings_of
+from ..runtime.values.fingerprint import contents_of
+from ..runtime.workdir import copy_as_found
+from .detour import move_to
 from .history import local_store, runs_of_notebook, stored_defaults
 from .local import stored_inputs
 from .stage import sample_of, stage_export
+
+
+@dataclass(frozen=True)
+class Restored:
+    values: dict[str, object]
+    # A copy of the run's files, if they are not those beside the notebook, and which ones differ.
+    scratch: Path | None
+    other_files: list[str]
 
 
 def local_job(plan: Plan, run_id: str) -> Job:
@@ -33,32 +55,70 @@ def local_job(plan: Plan, run_id: str) -> Job:
     return Job("", "", context, params, samples, store=local_store(plan).locate(""))
 
 
-def inputs_of(plan: Plan, task: PlannedTask, job: Job, shell: Any) -> dict[str, object]:
-    """The values by name. They are made in the shell's namespace, which is then put back."""
+def restore(plan: Plan, task: PlannedTask, job: Job, shell: Any) -> Restored:
+    """The shell's other variables stay. If a value cannot be loaded, all of them do."""
+    home = plan.pipeline.notebook.path.resolve().parent
     with tempfile.TemporaryDirectory(prefix="nbpipes-") as export:
         stage_export(plan, Path(export))
         manifest = Manifest.load(export)
-    run = RunStore.of(job, manifest)
-    lineage = Lineage(manifest, job, run)
-    workdir = Path.cwd() if run.storage.remote or manifest.workdir else run.local("work")
-    inputs = Inputs(shell, surroundings_of(shell, workdir), manifest, job, run, lineage)
+        run = RunStore.of(job, manifest)
+        lineage = Lineage(manifest, job, run)
+        scratch = Path(tempfile.mkdtemp(prefix="nbpipes-debug-")).resolve()
+        if not manifest.workdir:
+            copy_as_found(run, export, manifest, lineage, scratch)
+    own_root = (home, *home.parents)[len(Path(manifest.notebook_folder).parts)]
+    if not (other_files := _differing(scratch, own_root)):
+        shutil.rmtree(scratch)
+    root, before = scratch if other_files else own_root, Path.cwd()
+    move_to((root / manifest.notebook_folder).resolve(), root, home)
+    if other_files and str(home) not in sys.path:  # a mended module counts, and not the run's copy
+        sys.path.insert(0, str(home))
+    try:
+        values = _load(plan, task, job, shell, manifest, run, lineage, root)
+    except BaseException as error:
+        os.chdir(before)
+        shutil.rmtree(scratch, ignore_errors=True)
+        if isinstance(error, HandOverError) and isinstance(error.__cause__, ModuleNotFoundError):
+            cause = f"The run's values need the module {error.__cause__.name}, which is not here."
+            raise Refused(Problem("no-module", cause, "Install it, and try again.")) from None
+        raise
+    defaults = {parameter.name: parameter.default for parameter in plan.pipeline.parameters}
+    shell.user_ns.update(values := defaults | job.params | values)
+    return Restored(values, scratch if other_files else None, other_files)
+
+
+def _differing(copy: Path, own: Path) -> list[str]:
+    _, different, missing = filecmp.cmpfiles(copy, own, list(files_under(copy)), shallow=False)
+    return sorted(different + missing)
+
+
+def _load(
+    plan: Plan, task: PlannedTask, job: Job, shell: Any, manifest: Manifest, run: RunStore,
+    lineage: Lineage, root: Path,
+) -> dict[str, object]:  # fmt: skip
+    """The values by name. They are made in the shell's namespace, which is then put back."""
+    around = surroundings_of(shell, root)
+    inputs = Inputs(shell, around, manifest, job, run, lineage)
     inputs.heap.watching = False
     namespace, own = shell.user_ns, inputs.variables()
     vars(builtins)["_nbpipes"] = SimpleNamespace(param=job.params.get)
+    api.context.given = job.context
     try:
         for name in own:
             del namespace[name]
         for block in plan.prelude:
             exec(shell.transform_cell(with_parameters(plan, block)), namespace)
         inputs.adopt_prelude()
+        state = ProcessState(manifest, lineage.step, lambda value: contents_of(value, around))
+        state.restore_imports(lineage.records, inputs.load)
+        imports.note_new_modules()
+        state.restore_all(lineage.records, inputs.load)
         for replay in task.replays:
             inputs.run_setup_cell(setup_key(replay))
         inputs.bind_for_task()
-        values = {n: v for n, v in inputs.variables().items() if not isinstance(v, Unavailable)}
+        return {n: v for n, v in inputs.variables().items() if not isinstance(v, Unavailable)}
     finally:
         del vars(builtins)["_nbpipes"]
         for name in inputs.variables():
             del namespace[name]
         namespace.update(own)
-    defaults = {parameter.name: parameter.default for parameter in plan.pipeline.parameters}
-    return defaults | job.params | values

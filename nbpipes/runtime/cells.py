@@ -114,6 +114,9 @@ class Cells:
             )
         else:
             cause = "".join(traceback.format_exception_only(error)).strip()
+            frames = traceback.extract_tb(error.__traceback__)
+            if not error.args and frames and frames[-1].line:  # a bare `assert` says nothing
+                cause += f" at `{frames[-1].line}`"
         places = self._places(error)
         if not places:
             return f"cell {self._origin['cell']}: {cause}" if self._origin else cause

@@ -1,11 +1,15 @@
 """`debug` on local runs, in a kernel and on the command line."""
 
 import json
+import random
 import subprocess
 import sys
 
 import pytest
 from support.jupyter import write_notebook
+
+from nbpipes.commands.arguments import CommandParser
+from nbpipes.commands.base import find_command
 
 CELLS = [
     "import nbpipes\nfrom datetime import date\nfrom helper import Order\n"
@@ -47,6 +51,41 @@ def test_a_kernel_gets_what_the_failed_item_started_from(kernel, notebook):
 
     kernel.run(f"%pipeline_debug {notebook} each[0] --yes")
     assert kernel.run("total = 2\nprint(order is first, share(order))").printed == "True 0.5\n"
+
+
+SEEDED = [
+    "import os, random\nfrom pathlib import Path\nimport settings",
+    "%%pipeline_task write\nrandom.seed(7)\nrandom.random()\nos.environ['UNIT'] = 'kg'\n"
+    "settings.LEVELS.append(2)\nPath('rows.txt').write_text('from the run')",
+    "%%pipeline_task fail\nwith open('rows.txt', 'a') as file:\n    file.write('!')\n"
+    "drawn = random.random(), os.environ['UNIT'], settings.LEVELS\nassert not drawn",
+]
+
+
+def test_a_kernel_gets_the_files_and_seeds_that_the_failed_task_found(kernel, tmp_path):
+    (tmp_path / "rows.txt").write_text("mine")
+    (tmp_path / "settings.py").write_text("LEVELS = [1]")
+    path = write_notebook(tmp_path / "seeded.ipynb", SEEDED)
+    assert "AssertionError at `assert not drawn`" in nbpipes("run", path).stderr
+    kernel.run(f"%cd {tmp_path}\nimport tempfile\ntempfile.tempdir = {str(tmp_path)!r}")
+    expected = random.Random(7)
+    expected.random()
+    shown = f"from the run {expected.random()} kg [1, 2]\n"
+    for _ in range(2):  # what a cell does to the copy does not reach the run
+        assert "its own rows.txt" in kernel.run("%pipeline_debug seeded.ipynb --yes").printed
+        found = "open('rows.txt').read(), random.random(), os.environ['UNIT'], settings.LEVELS"
+        assert kernel.run(f"print({found})").printed == shown
+        kernel.run("%export_dag seeded.ipynb --out out\nPath('rows.txt').write_text('trial')")
+    assert (tmp_path / "out/seeded").is_dir()
+    assert (tmp_path / "rows.txt").read_text() == "mine"
+
+
+def test_a_lone_word_is_the_task_unless_it_names_a_notebook():
+    parser = CommandParser(find_command("debug"), as_magic=True)
+    read = [parser.read(line.split()) for line in ("jan.load", "a.ipynb", "a.ipynb b", "--yes")]
+    assert [(each.notebook and each.notebook.name, each.task) for each in read] == [
+        (None, "jan.load"), ("a.ipynb", None), ("a.ipynb", "b"), (None, None),
+    ]  # fmt: skip
 
 
 def test_the_command_line_lists_the_values(notebook):
