@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import asdict, dataclass
 
-from ..model import Edge, Plan, PlannedTask, Problem
+from ..model import Edge, Plan, PlannedTask, Problem, Task
 from ..wording import count
 from .base import Command, Request, Result
 from .forms import problem_json, problem_text
@@ -60,6 +60,8 @@ class Checked(Result):
                 f"  after {edge.upstream}{EDGE_LABELS[edge.kind]}: {'; '.join(edge.reasons)}"
                 for edge in incoming[planned.id]
             )
+        if self.plan.tasks and not any(isinstance(p, Task) for p in self.plan.pipeline.parts):
+            lines.append("No cell is marked as a task, so all run in one. `split` marks them.")
         if self.plan.files:
             lines.append(f"Copied into the export: {', '.join(sorted(self.plan.files))}")
         return [*lines, ""]

@@ -1,9 +1,9 @@
 """`split`: add task magics to an ordinary notebook."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..editing.documents import serialize, with_sources
+from ..editing.documents import serialize, with_sources, without_split_lines
 from ..editing.split import By, Start, find_starts
 from ..errors import Refused
 from ..files import replace_file
@@ -20,7 +20,7 @@ class Split(Result):
     path: Path
     by: By
     starts: list[Start]
-    needs_reload: bool
+    next_step: str
 
     def json(self) -> object:
         tasks = [{"id": start.name, "cell_id": start.cell.id} for start in self.starts]
@@ -31,9 +31,7 @@ class Split(Result):
             return f"{self.path} has nothing left to split by {self.by}."
         lines = [f"Wrote {self.path} with {count(len(self.starts), 'new task')}, by {self.by}:"]
         lines += (f"  {start.name}" for start in self.starts)
-        if self.needs_reload:
-            lines.append("Choose File > Reload Notebook from Disk to see them.")
-        return "\n".join(lines)
+        return "\n".join([*lines, self.next_step])
 
 
 def split(request: Request) -> Split:
@@ -43,7 +41,7 @@ def split(request: Request) -> Split:
     starts = find_starts(notebook, by)
     out = _destination(request)
     sources = {start.cell.id: start.source for start in starts}
-    content = serialize(with_sources(document, notebook, sources), out)
+    content = serialize(without_split_lines(with_sources(document, notebook, sources)), out)
     try:
         in_place = out.exists() and out.samefile(request.path)
         is_asked_for = request.options.force or request.options.in_place
@@ -55,7 +53,14 @@ def split(request: Request) -> Split:
     except OSError as error:
         cause = f"{out} cannot be written: {error.strerror}."
         raise Refused(Problem("cannot-write", cause, "Name another file with --out.")) from None
-    return Split(out, by, starts, needs_reload=in_place and request.is_open)
+    return Split(out, by, starts, _next_step(request, out, in_place))
+
+
+def _next_step(request: Request, out: Path, in_place: bool) -> str:
+    if not request.is_open:
+        return f"To compare it with Run All: {replace(request, path=out).spelt('verify')}"
+    opening = "Choose File > Reload Notebook from Disk" if in_place else f"Open {out.name}"
+    return f"{opening} to see them. There, %pipeline_verify compares the pipeline with Run All."
 
 
 def _best_way(notebook: Notebook) -> By:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ..model import Plan
 from ..runner.verify import Verdict, verify
-from ..wording import count
+from ..wording import count, listed
 from .base import Command, Request, Result
 from .forms import report_json
 from .histories import LocalHistory
@@ -49,10 +49,9 @@ class Verified(Result):
                 f"The pipeline gives what Run All gives, in {count(verdict.compared, 'cell')}."
             )
         if verdict.unstable:
-            numbers = ", ".join(str(cell.number) for cell in verdict.unstable)
-            lines.append(
-                f"Output that differs between any two runs was left out, in cell {numbers}."
-            )
+            numbers = [str(cell.number) for cell in verdict.unstable]
+            cells = f"cell{'s' if len(numbers) > 1 else ''} {listed(numbers)}"
+            lines.append(f"Output that differs between any two runs was left out, in {cells}.")
         return "\n".join(lines)
 
     @property
@@ -67,7 +66,7 @@ class Verified(Result):
 
 def work(request: Request) -> Verified:
     plan = request.plan()
-    return Verified(plan, verify(plan, request.face.say))
+    return Verified(plan, verify(plan, request.face.say, request.face.progress))
 
 
 COMMAND = Command(

@@ -1,5 +1,7 @@
 """The words that every view uses for tasks, edges and runs."""
 
+import re
+
 from ..model import Edge, Plan, Task
 from ..runner.report import TaskReport
 from ..wording import count, duration
@@ -31,9 +33,11 @@ def task_caption(task: Task) -> str:
     elif task.kind != "cell":
         parts.append({"call": "function call", "file": "file"}[task.kind])
     if task.options.map:
-        parts.append(f"for each {task.options.map[0]}")
-    if task.options.when:
-        parts.append(f"if {task.options.when}")
+        parts.append(f"for each {'item' if task.call else task.options.map[0]}")
+    if task.chosen:
+        parts.append("if chosen")
+    if task.own_when:
+        parts.append(f"if {task.own_when}")
     return one_line(" · ".join(parts))
 
 
@@ -41,7 +45,9 @@ def edge_label(edge: Edge) -> str:
     """The edge's variables, as many as fit, or else its reason."""
     if not edge.variables:
         if edge.kind == "known" and edge.reasons:
-            return one_line(edge.reasons[0], LABEL_LENGTH)
+            # Its ends already name both tasks: "b reads x.csv, which a may write" is "x.csv".
+            about = re.match(rf"{re.escape(edge.downstream)} \w+ (.+), wh", edge.reasons[0])
+            return one_line(about[1] if about else edge.reasons[0], LABEL_LENGTH)
         return EDGE_KINDS[edge.kind]
     shown = edge.variables[:3]
     while len(shown) > 1 and len(", ".join(shown)) > LABEL_LENGTH - 3:

@@ -11,6 +11,7 @@ from ..reading.names import Namer
 
 _LOAD = "%load_ext nbpipes"
 _LOADS = re.compile(r"^[ \t]*%(?:re)?load_ext +nbpipes\b", re.MULTILINE)
+_SPLITS_ITSELF = re.compile(r"^%pipeline_split *(?: [-#].*)?$\n?", re.MULTILINE)
 
 
 def with_sources(document: Document, notebook: Notebook, sources: Mapping[str, str]) -> Document:
@@ -32,6 +33,20 @@ def with_sources(document: Document, notebook: Notebook, sources: Mapping[str, s
             | (own_id if has_ids else {})
             | {"metadata": {}, "outputs": [], "source": [_LOAD]},
         )
+    return document | {"cells": entries}
+
+
+def without_split_lines(document: Document) -> Document:
+    """Under Run All, the `%pipeline_split` that made a notebook would split it once more."""
+    entries = []
+    for entry in document["cells"]:
+        rest, found = _SPLITS_ITSELF.subn("", "".join(entry.get("source") or ""))
+        if not found or entry["cell_type"] != "code":
+            entries.append(entry)
+        elif rest.strip():
+            entries.append(
+                entry | {"source": rest.rstrip().splitlines(keepends=True), "outputs": []}
+            )
     return document | {"cells": entries}
 
 

@@ -5,11 +5,15 @@ import re
 import warnings
 
 # Magics that people write without their `%`, which IPython allows in a cell of one line.
-_AUTOMAGIC = re.compile(
-    r"(?P<name>cat|cd|conda|cp|env|history|less|ll|load_ext|ls|lsmagic"
-    r"|matplotlib|mkdir|more|mv|pip|precision|pwd|pylab|rm|rmdir|run|time|timeit|who|whos)"
-    r"(?:[ \t]+[^=,(\s].*)?\s*"
-)
+_LINE_MAGICS = """alias alias_magic autoawait autocall automagic autosave bookmark cat cd clear
+    code_wrap colors conda config connect_info cp debug dhist dirs doctest_mode ed edit env gui hist
+    history killbgscripts ldir less lf lk ll load load_ext loadpy logoff logon logstart logstate
+    logstop ls lsmagic lx macro magic mamba man matplotlib micromamba mkdir more mv notebook page
+    pastebin pdb pdef pdoc pfile pinfo pinfo2 pip popd pprint precision prun psearch psource pushd
+    pwd pycat pylab qtconsole quickref recall rehashx reload_ext rep rerun reset reset_selective rm
+    rmdir run save sc set_env store sx system tb time timeit unalias unload_ext uv who who_ls whos
+    xdel xmode"""
+_AUTOMAGIC = re.compile(rf"(?P<name>{'|'.join(_LINE_MAGICS.split())})(?:[ \t]+[^=,(\s].*)?\s*")
 
 
 def parse_block(source: str) -> ast.Module:

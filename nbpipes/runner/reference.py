@@ -1,6 +1,8 @@
 """Restart and Run All: the notebook, top to bottom, in a real kernel."""
 
+import re
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +19,11 @@ from ..runtime.launch import task_environment
 from .comparing import Outputs
 
 VERIFYING = "NBPIPES_VERIFYING"
+_MEND = "mend that cell, or mark it %%pipeline_skip"
 
 
-def run_top_to_bottom(plan: Plan, folder: Path) -> Outputs:
+def run_top_to_bottom(plan: Plan, folder: Path, on_cell: Callable[[int, int], None]) -> Outputs:
+    """`on_cell` is told how many cells have run, and of how many."""
     parts = plan.pipeline.parts
     skipped = {part.cell for part in parts if isinstance(part, Block) and part.role == "skip"}
     cells = [c for c in plan.pipeline.notebook.cells if c.kind == "code" and c not in skipped]
@@ -33,14 +37,17 @@ def run_top_to_bottom(plan: Plan, folder: Path) -> Outputs:
     client = NotebookClient(notebook, manager, timeout=None, shutdown_kernel="immediate")
     reached: list[Any] = []
     client.on_cell_execute = lambda cell, cell_index: reached.append(cells[cell_index])
+    client.on_cell_executed = lambda cell_index, **_: on_cell(cell_index + 1, len(cells))
     environment = task_environment() | {VERIFYING: "1"}
     try:
         with sockets, open(folder.with_suffix(".log"), "w") as log:
             client.execute(cwd=folder, env=environment, stdout=log, stderr=log, cleanup_kc=True)
     except (CellExecutionError, DeadKernelError) as error:
         cause = f"{error.ename}: {error.evalue}" if isinstance(error, CellExecutionError) else error
+        is_unloaded = re.search(r"magic (function )?`%+(pipeline|export_dag)\w*` not", str(cause))
+        fix = "put %load_ext nbpipes in the first cell" if is_unloaded else _MEND
         raise RunFailed(
             f"The notebook itself fails under Run All, in cell {reached[-1].number}: {cause}\n"
-            "  Fix: mend that cell, or mark it %%pipeline_skip."
+            f"  Fix: {fix}."
         ) from None
     return {cell.number: run.outputs for cell, run in zip(cells, notebook.cells, strict=True)}

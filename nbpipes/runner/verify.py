@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -20,8 +21,11 @@ from .stage import refuse_missing_samples
 MOST_PLAIN_RUNS = 4
 LARGEST_COPY = 2 << 30  # bytes; from a larger folder, only what the export copies is copied
 MOST_COPIED_FILES = 20_000
+_DONE = ("success", "skipped")
 
 Lines = dict[int, list[str]]
+# Given a label, it shows a bar, and yields what takes the amount done and the total.
+Progress = Callable[[str], AbstractContextManager[Callable[[int, int], None]]]
 
 
 @dataclass(frozen=True)
@@ -39,14 +43,14 @@ class Verdict:
     unstable: tuple[Cell, ...] = ()  # their output differs between any two runs
 
 
-def verify(plan: Plan, say: Callable[[str], None]) -> Verdict:
+def verify(plan: Plan, say: Callable[[str], None], progress: Progress) -> Verdict:
     refuse_missing_samples(plan, {task.id for task in plan.tasks})
     say(
         "The notebook's code will run at least twice. Files beside it are copied first, but "
         "effects on anything else (databases, services, absolute paths) happen each time."
     )
     with tempfile.TemporaryDirectory(prefix="nbpipes-verify-", ignore_cleanup_errors=True) as temp:
-        runs = _Runs(plan, Path(temp).resolve())
+        runs = _Runs(plan, Path(temp).resolve(), progress)
         references = [runs.plain()]
         report, first = runs.piped()
         if report.state != "success":
@@ -78,14 +82,16 @@ def verify(plan: Plan, say: Callable[[str], None]) -> Verdict:
 
 
 class _Runs:
-    def __init__(self, plan: Plan, scratch: Path) -> None:
+    def __init__(self, plan: Plan, scratch: Path, progress: Progress) -> None:
         self._plan = plan
+        self._progress = progress
         self._scratch = scratch
         self._home = plan.pipeline.notebook.path.resolve().parent
 
     def plain(self) -> Lines:
         folder = self._copy(self._home)
-        outputs = run_top_to_bottom(self._plan, folder)
+        with self._progress("Running it top to bottom") as move:
+            outputs = run_top_to_bottom(self._plan, folder, move)
         return defaultdict(list, {n: as_lines(each, str(folder)) for n, each in outputs.items()})
 
     def piped(self) -> tuple[RunReport, Lines]:
@@ -94,7 +100,10 @@ class _Runs:
             copy = self._copy((self._home / Path(workdir).expanduser()).resolve())
             settings = replace(plan.settings, workdir=str(copy))
             plan = replace(plan, pipeline=replace(plan.pipeline, settings=settings))
-        report = LocalRun(plan, RunOptions()).execute()
+        with self._progress("Running it as a pipeline") as move:
+            report = LocalRun(plan, RunOptions()).execute(
+                lambda run: move(sum(t.state in _DONE for t in run.tasks), len(run.tasks))
+            )
         outputs: Outputs = defaultdict(list)
         for task in (item for each in report.tasks for item in each.items or (each,)):
             for cell in (

@@ -58,6 +58,8 @@ class Widget(AnyWidget):
 
 def show_live(widget: Any, text: str = "Run this cell in Jupyter to get its widget.") -> None:
     """Display a widget. The text is saved in the notebook, and shown where the widget is gone."""
+    style = f'<style class="nbp-saved">{_static("saved.css")}</style>'
+    display({"text/html": style, "text/plain": ""}, raw=True)
     view = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
     display({"application/vnd.jupyter.widget-view+json": view, "text/plain": text}, raw=True)
 

@@ -37,6 +37,12 @@ def test_files_tell_kinds_apart_and_keep_text_as_text(cli, tmp_path):  # noqa: F
     assert "<b>" not in chart.read_text()
 
 
+def test_an_edge_for_a_file_carries_its_name(cli, tmp_path):  # noqa: F811
+    cells = ["%%pipeline_task a\nopen('x.csv', 'w')", "%%pipeline_task b\nopen('x.csv').read()"]
+    cli("graph", write_cells(tmp_path / "n.ipynb", cells), "--out", tmp_path / "graph.mmd")
+    assert 't0 -->|"x#46;csv"| t1' in (tmp_path / "graph.mmd").read_text()
+
+
 def test_a_terminal_gets_the_chain_and_the_reasons(cli, tmp_path):  # noqa: F811
     said = cli("graph", write_cells(tmp_path / "demo.ipynb", CELLS)).out
     assert "read >> [g.end, check] >> wait" in said

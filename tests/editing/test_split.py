@@ -64,6 +64,16 @@ def test_nothing_else_changes(tmp_path):
     assert written == document(*CELLS)
 
 
+def test_the_line_that_asked_for_the_split_is_not_kept(tmp_path):
+    asking = ["%load_ext nbpipes\n%pipeline_split --by cell", "%pipeline_split"]
+    path = save(tmp_path / "n.ipynb", "x = 1", "y = x", *asking, "%pipeline_split other.ipynb")
+    assert split(path, "--in-place") == 0
+    assert [cell.source for cell in read_notebook(path).cells][3:] == [
+        "%load_ext nbpipes",
+        "%pipeline_split other.ipynb",
+    ]
+
+
 def test_without_headings_it_splits_by_cell(tmp_path):
     assert split(save(tmp_path / "n.ipynb", "import os", "x = 1", "y = x"), "--in-place") == 0
     assert ids(tmp_path / "n.ipynb") == ["x", "y"]

@@ -58,7 +58,7 @@ def test_a_link_is_an_edit_of_one_cell(screen, graph, action, upstream, downstre
         ("link", "c", "c", "cannot wait for itself"),
         ("link", "g.a", "c", "already waits"),
         ("link", "gone", "c", "no longer has a task gone"),
-        ("unlink", "g.a", "c", "c reads x"),
+        ("unlink", "g.a", "c", "which g.a sets"),
     ],
 )
 def test_a_refusal_says_why_and_edits_nothing(screen, graph, action, upstream, downstream, said):

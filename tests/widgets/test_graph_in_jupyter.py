@@ -107,7 +107,7 @@ def test_a_run_is_watched_stopped_and_found_again(open_notebook, tmp_path):
     expect(graph.get_by_role("button", name="Run", exact=True)).to_be_visible()
 
     notebook.save()
-    widget, still = nbformat.read(notebook.path, 4).cells[-1].outputs
+    _, widget, still = nbformat.read(notebook.path, 4).cells[-1].outputs
     picture = b64decode(still.data["text/html"].partition("base64,")[2].partition('"')[0])
     assert b'data-id="read" data-kind="cell" data-state="success"' in picture
     assert "Run this cell" in widget.data["text/plain"]
@@ -130,6 +130,18 @@ def test_a_run_is_watched_stopped_and_found_again(open_notebook, tmp_path):
     expect(graph.locator(".nbp-drawer")).to_contain_text("waiting for 7")
     notebook.command("notebook:interrupt-kernel")
     expect(notebook.cell(-1)).to_contain_text("%pipeline_run was interrupted.")
+
+
+def test_a_reopened_notebook_shows_the_picture_and_no_error(open_notebook):
+    notebook = open_notebook(["%load_ext nbpipes", "%%pipeline_task a\nx = 1", "%pipeline_graph"])
+    notebook.run(0)
+    notebook.run(-1)
+    expect(task(notebook.widget(-1), "a")).to_be_visible()
+    notebook.save()
+    notebook.restart_kernel()
+    cell = open_notebook(notebook.path).cell(-1)
+    expect(cell.locator(".nbp-still")).to_be_visible()
+    expect(cell.get_by_text("model not found")).to_have_css("font-size", "0px")
 
 
 def test_two_hundred_tasks_start_readable_and_can_be_searched(open_notebook, jupyter_server):
