@@ -24,6 +24,7 @@ from nbpipes.reading.cells import find_header
 from nbpipes.reading.magic_line import MagicLine, parse_line
 from nbpipes.reading.options import CELL_MAGICS, OPERATOR, PARAMS, PIPELINE, TASK, Magic
 
+from .dates import NotebookDates
 from .hooks import add_magic, add_transformer
 from .injected import with_injected_values
 from .rounds import in_rounds
@@ -32,7 +33,8 @@ from .rounds import in_rounds
 def install(shell: InteractiveShell, undo: ExitStack) -> None:
     for magic in CELL_MAGICS.values():
         add_magic(shell, undo, "cell", magic.name, partial(_run_magic, shell, magic), magic.usage)
-    add_magic(shell, undo, "line", PIPELINE.name, _check_settings, PIPELINE.usage)
+    take_settings = partial(_take_settings, NotebookDates(shell))
+    add_magic(shell, undo, "line", PIPELINE.name, take_settings, PIPELINE.usage)
     add_transformer(undo, shell.input_transformers_cleanup, _free_the_body)
     add_transformer(undo, shell.ast_transformers, _BodyRewriter())
 
@@ -44,8 +46,8 @@ def _checked(magic: Magic, text: str) -> MagicLine:
     return line
 
 
-def _check_settings(text: str) -> None:
-    _checked(PIPELINE, text)
+def _take_settings(dates: NotebookDates, text: str) -> None:
+    dates.follow(_checked(PIPELINE, text).values)
 
 
 def _run_magic(

@@ -105,6 +105,7 @@ _DAG = (
     _option("--schedule WHEN", values.SCHEDULE, "Cron, a preset like @daily, or an interval: 6h."),
     _option("--start-date DATE", values.MOMENT, "The first date to schedule, like 2027-01-31."),
     _option("--end-date DATE", values.MOMENT, "The last date to schedule."),
+    _option("--sample-date DATE", values.MOMENT, "The run's date outside Airflow. Now if unset."),
     _option("--timezone ZONE", values.TIMEZONE, "The zone of the schedule and dates. UTC if unset.",
             aliases=("--time-zone",)),
     _option("--catchup", values.FLAG, "Also run every interval missed since the start date."),

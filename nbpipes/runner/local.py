@@ -7,7 +7,7 @@ import tempfile
 import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from zoneinfo import ZoneInfo
 
 from ..errors import Refused, did_you_mean
 from ..model import Plan, Problem
+from ..reading.dates import run_context
 from ..runtime.job import Job, RunContext
 from ..runtime.manifest import Manifest
 from ..runtime.store import RunStore
@@ -39,7 +40,7 @@ _Earlier = tuple[RunStore, dict[str, Any]]
 @dataclass(frozen=True)
 class RunOptions:
     params: Mapping[str, object] = field(default_factory=dict)
-    date: datetime | None = None  # the logical date; the default is now
+    date: datetime | None = None  # the logical date; the default is --sample-date, or now
     jobs: int | None = None
     start: str | None = None  # run this task and those below, and reuse the rest
     until: str | None = None
@@ -54,8 +55,8 @@ class RunOptions:
 
 def stored_inputs(facts: dict[str, Any]) -> tuple[dict[str, Any], RunContext]:
     """The parameters and dates of a local run."""
-    params, date = pickle.loads(base64.b64decode(facts["inputs"]))
-    return params, RunContext.manual(facts["run_id"], date)
+    params, (_, *dates) = pickle.loads(base64.b64decode(facts["inputs"]))
+    return params, RunContext(facts["run_id"], *dates)
 
 
 class LocalRun:
@@ -103,7 +104,7 @@ class LocalRun:
             reused = self._reuse(earlier, manifest, now, context)
         elif self._options.reuses:
             self._reasons = dict.fromkeys(selected, NO_RESULT)
-        inputs = base64.b64encode(pickle.dumps((params, context.logical_date))).decode()
+        inputs = base64.b64encode(pickle.dumps((params, astuple(context)))).decode()
         dates, defaults = context.dates_as_text(), defaults_text(plan)
         run.describe(dates=dates, inputs=inputs, defaults=defaults, copies=copies)
         if manifest.workdir:
@@ -155,17 +156,18 @@ class LocalRun:
         return None
 
     def _inputs(self, earlier: _Earlier | None) -> tuple[dict[str, Any], RunContext]:
-        options, zone = self._options, ZoneInfo(self._plan.settings.timezone)
-        self._started = datetime.now(zone)
-        params, date = dict(options.params), options.date or self._started
+        options, settings = self._options, self._plan.settings
+        self._started = datetime.now(ZoneInfo(settings.timezone))
+        params, date = dict(options.params), options.date or settings.sample_date
         run_id = f"local_{self._started:%Y%m%d_%H%M%S_%f}"
         if earlier and (options.resume or not options.changed):  # it goes on with that run's work
             before, context = stored_inputs(earlier[1])
             known = {parameter.name for parameter in self._plan.pipeline.parameters}
             params = {name: value for name, value in before.items() if name in known} | params
-            date = options.date or context.logical_date
             run_id = context.run_id if options.resume else run_id
-        return params, RunContext.manual(run_id, date if date.tzinfo else date.replace(tzinfo=zone))
+            if not options.date:
+                return params, replace(context, run_id=run_id)
+        return params, run_context(run_id, settings.schedule, settings.timezone, date)
 
     def _reuse(
         self, earlier: _Earlier, manifest: Manifest, now: Circumstances, context: RunContext
@@ -174,7 +176,7 @@ class LocalRun:
         if source.run_id != self._run.run_id:
             copy_run(source, self._run)
         forced = {name: "it was asked for" for name in (options.start, options.only) if name}
-        is_redated = context.logical_date != stored_inputs(facts)[1].logical_date
+        is_redated = context.dates_as_text() != stored_inputs(facts)[1].dates_as_text()
         if is_redated and not options.changed:
             forced = dict.fromkeys(manifest.steps, "the run has another date")
         report = read_report(facts)

@@ -16,7 +16,7 @@ revealed_secrets: dict[str, str] = {}
 
 
 class Context:
-    """The run's id, date and interval. In the notebook, the run is one that starts now."""
+    """The run's id, date and interval. In the notebook, `%pipeline` sets them."""
 
     def __init__(self) -> None:
         self.given: RunContext | None = None
@@ -60,8 +60,17 @@ class Context:
     def data_interval_end(self) -> datetime:
         return self._run.data_interval_end
 
+    def __setattr__(self, name: str, value: object) -> None:
+        if isinstance(getattr(Context, name, None), property):
+            raise AttributeError(
+                f"nbpipes.context.{name} belongs to the run, and cannot be set.\n"
+                "  Fix: for another date here, add `--sample-date 2027-01-31` to %pipeline."
+            )
+        super().__setattr__(name, value)
+
     def __repr__(self) -> str:
-        return repr(self._run)
+        date, start, end = self._run.dates_as_text()
+        return f"<run {self.run_id} of {date}, for the interval from {start} to {end}>"
 
 
 context = Context()
