@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 from ..model import CallUse, Plan, PlannedTask, TaskOptions
 from ..runtime.airflow.literals import quote
+from ..runtime.airflow.settings import WATCHER
 from .environments import environment_arguments
 from .notebooks import notebook_name
 from .source import Attribute, Call, Code, Name, Needs, Operation
+from .verdict import unseen_failures
 
 SDK = "airflow.providers.common.compat.sdk"
 
@@ -26,8 +28,11 @@ class Tasks:
         self._groups: dict[str, Name] = {}
         self._ids = {planned.id for planned in plan.tasks}
         self._may_skip = {t.id for t in plan.tasks if t.task.may_skip or t.task.handles_trouble}
+        self._mapped_stops: set[str] = set()  # mapped tasks that may stop the run, and all below
         for planned in plan.tasks:
             self._add(planned)
+        for watched in unseen_failures(plan):
+            self._add_watcher(watched)
 
     def _add(self, planned: PlannedTask) -> None:
         task = planned.task
@@ -51,6 +56,23 @@ class Tasks:
         constructor = self._constructor(planned, arguments, items)
         self._variables[planned.id] = self._assign(planned.id, constructor, upstream)
         self.comments[self._variables[planned.id]] = list(_comments(planned))
+        if (task.options.map and planned.can_stop) or self._mapped_stops & {*planned.upstream}:
+            self._mapped_stops.add(planned.id)
+
+    def _add_watcher(self, watched: list[str]) -> None:
+        task_id = self._free_id(WATCHER)
+        operator = self.needs.runtime("airflow.skipping", "WatcherOperator")
+        watcher = Call(operator, task_id=task_id, trigger_rule="none_failed")
+        variable = self._assign(task_id, watcher, [self._variables[each] for each in watched])
+        self.comments[variable] = [
+            "Airflow judges a run by its last tasks, and they may not show that these failed."
+        ]
+
+    def _free_id(self, task_id: str) -> str:
+        while task_id in self._ids or task_id in self._groups:
+            task_id += "_"
+        self._ids.add(task_id)
+        return task_id
 
     def _assign(self, wish: str, value: object, upstream: list[Name]) -> Name:
         variable = self.needs.variable(wish)
@@ -69,8 +91,11 @@ class Tasks:
 
     def _entry_rules(self, planned: PlannedTask, chosen: object) -> dict[str, object]:
         """Let a task run after one that --when or an empty --map skipped."""
-        if chosen:
+        if chosen and self._mapped_stops.isdisjoint(planned.upstream):
             return {"trigger_rule": chosen}
+        if chosen:
+            gate = self.needs.runtime("airflow.skipping", "follow_mapped_stops")
+            return {"trigger_rule": chosen, "pre_execute": gate}
         if self._may_skip.isdisjoint(planned.upstream):
             return {}
         gate = self.needs.runtime("airflow.skipping", "follow_other_skips")
@@ -79,11 +104,8 @@ class Tasks:
     def _counter(
         self, planned: PlannedTask, arguments: dict[str, object], upstream: list[Name]
     ) -> Name:
-        suffix = "_items"
-        while planned.id + suffix in self._ids:
-            suffix += "_"
-        self.counters[planned.id] = planned.id + suffix
-        self._ids.add(planned.id + suffix)
+        self.counters[planned.id] = self._free_id(f"{planned.id}_items")
+        suffix = self.counters[planned.id].removeprefix(planned.id)
         if planned.task.kind == "operator":  # its --arg values are meant for another class
             own = dict(planned.task.options.arguments)
             arguments = {name: value for name, value in arguments.items() if name not in own}
@@ -119,13 +141,18 @@ class Tasks:
     def _call(
         self, planned: PlannedTask, call: CallUse, arguments: dict[str, object], items: Name | None
     ) -> Call:
-        function = self.needs.runtime("airflow.calls", "notebook_call")
-        flow = Call(self.needs.imported(SDK, "task"), function, **arguments)
         # Airflow would take the call's own arguments for templates.
         self.calls[planned.id] = {
             "evaluate": call.xcom,
             **environment_arguments(self.plan, planned.task),
         }
+        if call.reschedules:
+            sensor = self.needs.runtime("airflow.sensors", "CallSensor")
+            if items is None:
+                return Call(sensor, **arguments)
+            return Call(Attribute(sensor, "partial"), **arguments).then("expand", item=items.output)
+        function = self.needs.runtime("airflow.calls", "notebook_call")
+        flow = Call(self.needs.imported(SDK, "task"), function, **arguments)
         return Call(flow) if items is None else flow.then("expand", item=items.output)
 
 
@@ -134,8 +161,10 @@ def _comments(planned: PlannedTask) -> Iterator[str]:
     options = planned.task.options
     if planned.task.call and planned.task.kind == "call":
         yield f"Its call of {planned.task.call.function} is in {notebook_name(planned.id)}."
-    if options.when:
-        yield f"Skips itself unless {quote(options.when)} is true."
+    if planned.task.chosen:
+        yield "Skips itself unless the branch above chooses it."
+    if when := planned.task.own_when:
+        yield f"Skips itself unless {quote(when)} is true."
     if options.map:
         yield f"Runs for each item of {quote(options.map[1])}."
 

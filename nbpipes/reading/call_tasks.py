@@ -170,11 +170,9 @@ def _kind_problems(call: Call, values: Mapping[str, Any]) -> Iterator[Problem]:
     if function.kind == "external_python" and not values.get("python"):
         cause = f"{function.name} does not say which interpreter runs it."
         yield Problem("bad-option", cause, 'Write external_python(python="/path/to/python").')
-    modes = [k.value for k in (*function.keywords, *call.overrides) if k.arg == "mode"]
-    if function.kind == "sensor" and modes and getattr(modes[-1], "value", "") != "poke":
-        cause = f"{function.name} keeps its worker slot while it waits, whatever its mode."
-        fix = "To free the slot, use a sensor operator in a %%pipeline_operator cell."
-        yield Problem("sensor-mode", cause, fix, severity="note")
+    if call.sensor_mode not in ("poke", "reschedule"):
+        cause = f"The mode of {function.name} must be known when the DAG is loaded."
+        yield Problem("bad-option", cause, 'Write mode="poke" or mode="reschedule".')
     if function.kind in ("branch", "short_circuit") and call.expands:
         cause = f"{function.name} decides for the whole run, so it cannot be expanded."
         yield Problem("bad-branch", cause, "Call it once, with the whole list.")

@@ -289,6 +289,7 @@ def _task(
         callee=callee,
         provider=function.provider,
         follows_branch=bool(heading.condition),
+        reschedules=call.sensor_mode == "reschedule",
     )
     kind: TaskKind = "file" if function.kind == FILE else "call"
     options = replace(heading.options, map=mapping)

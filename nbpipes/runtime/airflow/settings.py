@@ -10,6 +10,7 @@ from .params import Wire
 
 FILE_NAME = "airflow.json"
 XCOM_KEY = "nbpipes"
+WATCHER = "none_failed"  # the id of a task that shows failures which the last tasks would hide
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,32 @@
-"""Which skips travel down the DAG."""
+"""Which skips and failures travel down the DAG."""
+
+from collections.abc import Iterable
 
 from . import compat
-from .compat import AirflowSkipException, Context
+from .compat import AirflowSkipException, BaseOperator, Context
 from .settings import XCOM_KEY, export_folder, settings_of
+
+
+class WatcherOperator(BaseOperator):  # type: ignore[misc]
+    """Does nothing. As a last task, it fails the run if a task directly above it has failed."""
+
+    inherits_from_empty_operator = True  # so the scheduler settles it without a worker
+    ui_color = "#e8f7e4"
+
+    def execute(self, context: Context) -> None:
+        pass
+
+
+def follow_mapped_stops(context: Context) -> None:
+    """Skip this task, whatever its trigger rule, if an item of a task above stopped the run."""
+    _follow_stops(context, context["task"].get_flat_relative_ids(upstream=True))
+
+
+def _follow_stops(context: Context, tasks: Iterable[str]) -> None:
+    """Airflow 3 lets no instance of a mapped task skip the tasks below."""
+    for task in settings_of(export_folder(context["dag"])).counters.keys() & tasks:
+        if any(instance["stopped"] for instance in compat.pull(context, task, XCOM_KEY)):
+            raise AirflowSkipException(f"Task {task} stopped the run.")
 
 
 def follow_other_skips(context: Context) -> None:
@@ -14,11 +38,9 @@ def follow_other_skips(context: Context) -> None:
     """
     settings = settings_of(export_folder(context["dag"]))
     conditional, others = set(settings.conditional), []
-    for task in context["task"].upstream_task_ids - set(settings.handlers):
-        # Airflow 3 lets no instance of a mapped task skip the tasks below.
-        instances = compat.pull(context, task, XCOM_KEY) if task in settings.counters else ()
-        if any(instance["stopped"] for instance in instances):
-            raise AirflowSkipException(f"Task {task} stopped the run.")
+    upstream = context["task"].upstream_task_ids - set(settings.handlers)
+    _follow_stops(context, upstream)
+    for task in upstream:
         decider = settings.counters.get(task, task)
         left = compat.pull(context, decider, XCOM_KEY) if task in conditional else None
         if not left or left["stopped"]:
