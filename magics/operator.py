@@ -18,6 +18,7 @@ from nbpipes.reading.magic_line import parse_line
 from nbpipes.reading.operators import read_arguments
 from nbpipes.reading.options import OPERATOR
 from nbpipes.runtime.decorator import is_chosen
+from nbpipes.runtime.items import item_names
 
 from .face import face_of
 from .frontend import notebook_folder
@@ -39,7 +40,7 @@ def run_operator_cell(shell: InteractiveShell, text: str, body: str) -> None:
     spec = catalogs.find(line.values["operator"])
     awaited = _awaited.setdefault(shell, set())
     scope = Scope.of_kernel(shell.user_ns, folder)
-    scope.rebind({*awaited, *(options.map or ())[:1]})
+    scope.rebind({*awaited, *(item_names(options.map[0]) if options.map else ())})
     checked = check_operator(spec, arguments, options, scope)
     problems = [problem for problem in checked.problems if problem.severity == "error"]
     skipped, items = _outlook(shell, name, options, awaited)

@@ -12,6 +12,7 @@ from nbpipes.model import Cell, Notebook
 from nbpipes.reading import read_pipeline
 from nbpipes.reading.magic_line import MagicLine, parse_line
 from nbpipes.reading.options import TASK
+from nbpipes.runtime.items import describe_item, item_names, unpack_item
 
 from .syntax import expression_at, reference
 
@@ -50,9 +51,9 @@ def rounds(line: MagicLine, assigned: tuple[str, ...]) -> Iterator[tuple[()]]:
     elif when and not eval(compile(when, "<--when>", "eval"), namespace):
         print(f"Skipped {line.name}: `{when}` is false.")
     elif mapping:
-        item, listing = mapping
+        target, listing = mapping
         items = list(eval(compile(listing, "<--map>", "eval"), namespace))
-        yield from _each_item(namespace, item, items, assigned)
+        yield from _each_item(namespace, target, items, assigned)
     else:
         yield ()
 
@@ -67,21 +68,23 @@ def _is_chosen(line: MagicLine) -> bool:
 
 
 def _each_item(
-    namespace: dict[str, Any], item: str, items: list[object], assigned: tuple[str, ...]
+    namespace: dict[str, Any], target: str, items: list[object], assigned: tuple[str, ...]
 ) -> Iterator[tuple[()]]:
-    start = {name: namespace[name] for name in (item, *assigned) if name in namespace}
-    results: dict[str, list[object]] = {name: [] for name in assigned if name != item}
+    __tracebackhide__ = True
+    own = item_names(target)
+    start = {name: namespace[name] for name in (*own, *assigned) if name in namespace}
+    results: dict[str, list[object]] = {name: [] for name in assigned if name not in own}
     for number, value in enumerate(items, 1):
-        namespace[item] = value
+        namespace.update(item := unpack_item(target, value))
         try:
             yield ()
             for name, values in results.items():
                 values.append(namespace.get(name))
         except GeneratorExit:  # the body raised
-            print(f"Ended at item {number} of {len(items)}.", file=sys.stderr)
+            print(f"Ended at item {number} of {len(items)}: {describe_item(item)}", file=sys.stderr)
             raise
         finally:
-            for name in (item, *assigned):
+            for name in (*own, *assigned):
                 namespace.pop(name, None)
             namespace.update(start)
     namespace.update(results)

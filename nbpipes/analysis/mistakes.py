@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from ..errors import did_you_mean
-from ..model import Block, Problem
+from ..model import Block, Problem, Task
+from ..runtime.items import item_names
 from .reader import Reader
 from .steps import Place, Step
 from .text import words
@@ -15,17 +16,24 @@ def name_problems(reader: Reader) -> Iterator[Problem]:
     for step in reader.steps:
         for name in step.binds:
             binders.setdefault(name, []).append(step)
+    mapped = _mapped_by_item(reader.steps)
+    # A faulty --map binds nothing, and has been reported.
+    faulty = {p.task for p in reader.pipeline.problems if p.cause.startswith("--map")}
     reported: set[str] = set()
     for unknown in sorted(reader.walk.unknown, key=lambda unknown: not unknown.sure):
         name, step = unknown.name, unknown.step
         # An earlier round of the loop may have bound it.
         if name in reported or (unknown.in_loop and not unknown.sure and name in step.binds):
             continue
+        if step.task and step.task.id in faulty:
+            continue
         reported.add(name)
         skipped = reader.skipped.get(name, ())
         above = [block for block in skipped if block.cell.number < unknown.place.cell.number]
         nearest = list(binders) if len(reported) <= _MOST_SUGGESTIONS else []
         code, cause, fix = _explain(unknown, binders.get(name, []), above, nearest)
+        if code == "undefined-name" and name in mapped:
+            cause, fix = _explain_item(unknown, mapped[name])
         is_error = unknown.sure or code == "skipped-cell"
         yield step.problem(code, cause, fix, unknown.place, is_error)
     yield from _overridden_in_skipped(reader, reported)
@@ -52,6 +60,20 @@ def _explain(
     return "undefined-name", f"{name} is not defined anywhere in the notebook.", fix
 
 
+def _mapped_by_item(steps: list[Step]) -> dict[str, Task]:
+    tasks = (step.task for step in steps if step.task)
+    return {name: t for t in tasks if t.options.map for name in item_names(t.options.map[0])}
+
+
+def _explain_item(unknown: Unknown, task: Task) -> tuple[str, str]:
+    name = unknown.name
+    cause = f"{name} is not defined here: it is an item, only in the body of task {task.id}."
+    if unknown.step.task is task:
+        fix = "To leave out some items, filter the list in --map."
+        return f"{cause} Options are evaluated once, before the items.", fix
+    return cause, f"Use the list, or assign {name} to another name there, which becomes a list."
+
+
 def _overridden_in_skipped(reader: Reader, reported: set[str]) -> Iterator[Problem]:
     """A skipped cell that rebinds a name makes the open notebook differ from the pipeline."""
     last_bound: dict[str, int] = {}  # by the number of the cell
@@ -74,15 +96,17 @@ def _overridden_in_skipped(reader: Reader, reported: set[str]) -> Iterator[Probl
 def map_problems(reader: Reader) -> Iterator[Problem]:
     for step in reader.steps:
         if step.task and step.task.options.map:
-            item, items = step.task.options.map
-            shared = (step.surely_changes | (step.takes & step.binds)) - {item}
+            target, items = step.task.options.map
+            shared = (step.surely_changes | (step.takes & step.binds)) - {*item_names(target)}
+            fix = "Assign each item's result to a new name, and use that list in a later task."
             if step.changes_its_item:
                 shared |= words(items) & step.changes & reader.walk.namespace.gives(step)
+                fix = f"Change a copy of the item, such as copy.deepcopy gives. {fix}"
             for name in sorted(shared):
                 yield step.problem(
                     "map-changes-shared",
                     f"The body of --map changes {name}, which all of its items share.",
-                    "Assign each item's result to a new name, and use that list in a later task.",
+                    fix,
                     Place(step.task.cell, 1),
                 )
 

@@ -12,6 +12,7 @@ from ..errors import Refused
 from ..model import Argument, Block, OperatorSpec, OperatorUse, Pipeline, Problem, Task
 from ..reading.python import parse_block
 from ..runtime.custom_operator import EXECUTE, variable_for
+from ..runtime.items import item_names
 from .operator_checks import Checked, check_operator
 from .operator_scope import Scope
 from .operator_values import Computed, markers
@@ -56,7 +57,7 @@ class _Resolver:
             return part
         options = part.options
         if options.map:
-            self._scope.rebind({options.map[0]})
+            self._scope.rebind(set(item_names(options.map[0])))
         for block in part.blocks:
             self._read(block, varies=bool(options.when or options.map))
         if part.operator and part.operator.name:

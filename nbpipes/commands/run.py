@@ -3,7 +3,6 @@
 import argparse
 from dataclasses import dataclass
 from datetime import datetime
-from os.path import dirname
 
 from ..errors import Refused
 from ..model import Plan, Problem
@@ -12,8 +11,9 @@ from ..runner.local import LATEST, LocalRun, RunOptions
 from ..runner.report import RunReport, TaskReport
 from ..wording import count, duration
 from .base import Command, Option, Request, Result
-from .forms import columns, report_json
+from .forms import report_json
 from .histories import LocalHistory
+from .run_forms import summary_text
 
 _LOCAL_ONLY = ("date", "jobs", "start", "until", "only", "resume", "changed")
 _RESUME = "After a fix, --resume runs only what failed and what lies below it."
@@ -31,19 +31,8 @@ class Ran(Result):
     def text(self) -> str:
         report = self.report
         rows = [(task.id, task.state, duration(task.seconds), _note(task)) for task in report.tasks]
-        ran = (task for task in report.instances() if task.notebook)
-        places = {
-            "Executed notebooks": next((dirname(task.notebook or "") for task in ran), None),
-            "Files": report.workdir,
-        }
-        return "\n".join(
-            [
-                f"Run {report.run_id} of {report.dag_id}: {report.state}",
-                *(f"  {line}" for line in columns(rows)),
-                *columns([(f"{name}:", place) for name, place in places.items() if place]),
-                *([_RESUME] if report.state == "failed" and self.is_local else []),
-            ]
-        )
+        hints = [_RESUME] if report.state == "failed" and self.is_local else []
+        return "\n".join([summary_text(report, rows), *hints])
 
     @property
     def failure(self) -> str | None:
@@ -51,8 +40,11 @@ class Ran(Result):
 
 
 def _note(task: TaskReport) -> str:
-    items = f"{count(len(task.items), 'item')}. " if task.items else ""
-    return items + (task.message if task.state != "failed" else "")  # a failure is told in full
+    items = count(len(task.items), "item")
+    if task.state == "failed":  # why is told in full below
+        failed = sum(item.state == "failed" for item in task.items)
+        return f"{failed:,} of {items} failed." if failed else ""
+    return f"{items}. {task.message}" if task.items else task.message
 
 
 def run(request: Request) -> Ran:

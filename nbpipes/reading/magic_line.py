@@ -9,6 +9,7 @@ from ..errors import did_you_mean
 from ..model import Problem, TaskOptions
 from . import limits
 from .options import OPERATOR, PIPELINE, TASK, Magic, Option
+from .values import ONE_LIST
 from .words import BadValue, Scanner
 
 _FLAG = re.compile(r"(--[^\W\d][^\s=]*)=?")
@@ -201,5 +202,6 @@ def _repeats(uses: list[Use]) -> list[Problem]:
         elif use.option.many:
             continue
         if seen.setdefault(name, value) != value:
-            problems.append(Problem("bad-option", f"{name} is given twice.", "Keep one of them."))
+            fix = ONE_LIST if use.option.field == "map" else "Keep one of them."
+            problems.append(Problem("bad-option", f"{name} is given twice.", fix))
     return problems

@@ -26,6 +26,8 @@ TRIGGER_RULES = ("all_success", "all_failed", "all_done", "all_skipped", "one_su
                  "one_failed", "one_done", "none_failed", "none_skipped",
                  "none_failed_min_one_success", "always")  # fmt: skip
 
+ONE_LIST = "Map over pairs: a, b=itertools.product(xs, ys), or a, b=zip(xs, ys)."
+
 _PRESET_ALIASES = {"@annually": "@yearly", "@midnight": "@daily"}
 _UNITS = {
     "w": ("week", "weeks"),
@@ -198,12 +200,25 @@ def _pair(text: str, example: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not equals or not value.strip():
         raise BadValue(f"{text!r} is not a name, = and a value.", f"Write it like {example}.")
-    return _read_variable(name.strip()), value.strip()
+    return name.strip(), value.strip()
 
 
 def _read_mapping(text: str) -> tuple[str, str]:
-    item, items = _pair(unquote_code(text), "table=tables")
-    return item, _read_expression(items)
+    text = unquote_code(text)
+    if loop := re.fullmatch(r"(?:for )?([\w, ]+?) in (.+)", text):
+        raise BadValue(f"{text!r} is written as a loop.", f"Write {loop[1]}={loop[2]}.")
+    target, items = _pair(text, f"item={text}" if text.isidentifier() else "table=tables")
+    if re.search(r"\s\w+=(?!=)", items) and not _is_expression(items):
+        raise BadValue(f"{text!r} has more than one list.", ONE_LIST)
+    names = target.removeprefix("(").removesuffix(")").split(",")
+    return ", ".join(_read_variable(name.strip()) for name in names), _read_expression(items)
+
+
+def _is_expression(text: str) -> bool:
+    try:
+        return bool(_read_expression(text))
+    except BadValue:
+        return False
 
 
 def _read_literal(text: str) -> object:
@@ -228,7 +243,8 @@ def _write_literal(value: object) -> str:
 
 
 def _read_argument(text: str) -> tuple[str, object]:
-    name, value = _pair(unquote_code(text), "priority_weight=5")
+    key, value = _pair(unquote_code(text), "priority_weight=5")
+    name = _read_variable(key)
     if is_quoted(text) and not is_quoted(value):
         try:
             return name, parse_literal(value)

@@ -1,5 +1,6 @@
 """What the graph's side panel says about tasks, edges and problems."""
 
+from dataclasses import replace
 from datetime import date
 
 from ..drawing.wording import summary, task_caption, task_kind
@@ -52,8 +53,9 @@ def _task(planned: PlannedTask, defaults: TaskOptions) -> dict[str, object]:
 
 def _settings(task: Task, defaults: TaskOptions) -> list[str]:
     """The task's options as its cell would spell them, then an operator's arguments."""
+    written = replace(task.options, when=task.own_when, map=None if task.call else task.options.map)
     options = (
-        write_option(option, getattr(task.options, name))
+        write_option(option, getattr(written, name))
         or write_option(option, getattr(defaults, name))
         for name, option in _OPTIONS.items()
         if name not in ("after", "independent")

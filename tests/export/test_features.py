@@ -139,7 +139,10 @@ def test_a_prelude_that_is_written_once_works_as_its_copies_do(tmp_path, monkeyp
 @pytest.mark.parametrize(
     ("page", "ids"),
     [
-        ("airflow.md", "sales.plan.list_regions sales.count total trim any_left publish sign_in"),
+        (
+            "airflow.md",
+            "sales.plan.list_regions sales.count total label trim any_left publish sign_in",
+        ),
         ("export.md", ""),
     ],
 )
