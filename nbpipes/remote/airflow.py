@@ -78,7 +78,14 @@ class Airflow:
 
     def clear_failed(self, dag_id: str, run_id: str) -> None:
         """Have the scheduler run again what failed, and what that held up."""
-        body = {"dag_run_id": run_id, "only_failed": True, "reset_dag_runs": True, "dry_run": False}
+        self._clear(dag_id, run_id, only_failed=True)
+
+    def clear_from(self, dag_id: str, run_id: str, task_ids: list[str]) -> None:
+        """Have the scheduler run these tasks again, and all below them."""
+        self._clear(dag_id, run_id, task_ids=task_ids, only_failed=False, include_downstream=True)
+
+    def _clear(self, dag_id: str, run_id: str, **which: object) -> None:
+        body = {"dag_run_id": run_id, "reset_dag_runs": True, "dry_run": False, **which}
         if self.api.release >= (3, 1):
             body["run_on_latest_version"] = True  # or a git bundle would keep the faulty cell
         self.api.call("POST", route("dags", dag_id, "clearTaskInstances"), json=body)
