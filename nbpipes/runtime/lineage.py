@@ -22,6 +22,7 @@ class Left:
 class Lineage:
     def __init__(self, manifest: Manifest, job: Job, run: RunStore) -> None:
         self.step = manifest.steps[job.task]
+        self.attempt = job.attempt
         self.key = instance_key(job.task, job.map_index)
         self._run = run
         self._found: dict[str, tuple[Record, str]] = {}

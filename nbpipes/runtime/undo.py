@@ -25,7 +25,8 @@ class Undo:
         self._run = run
         self._key = key
         self._work = run.local("work")
-        self._folder = run.local("undo", task) / (index or "task")
+        self._path = f"{run.path('undo', task)}/{index or 'task'}"
+        self._folder = Path(run.storage.locate(self._path))
         self._journal = self._folder / "journal"
         self._writers: dict[str, str] = {}
         self._kept: set[str] = set()
@@ -65,10 +66,16 @@ class Undo:
             for copy in filter(None, {e.copy for e in entries} - {e.copy for e in changed}):
                 (self._folder / copy).unlink()
 
-    def restart(self, writers: dict[str, str]) -> None:
-        """`writers` gives, for each file, the attempt above that wrote it last."""
-        self._writers = writers
-        self.roll_back(writers)
+    def restart(self, writers: dict[str, str], attempt: str | None = None) -> None:
+        """`writers` gives, for each file, the attempt above that wrote it last.
+
+        Processes that name the same `attempt` go on with each other's files.
+        """
+        self._writers, note = writers, f"{self._path}/attempt"
+        if attempt is None or self._run.storage.read(note) != attempt.encode():
+            self.roll_back(writers)
+        if attempt is not None:
+            self._run.storage.write(note, attempt.encode())
 
     def roll_back(self, writers: dict[str, str] | None = None, set_aside: bool = False) -> None:
         """With `set_aside`, what the task wrote moves to the run's folder `replaced`."""

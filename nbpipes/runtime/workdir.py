@@ -13,7 +13,7 @@ from .bridge import SCRATCH_VARIABLE
 from .copies import LEDGER, copy_file, files_under, locked, update_copies
 from .errors import HandOverError
 from .lineage import Lineage
-from .manifest import COPIED_FILES, Manifest
+from .manifest import COPIED_FILES, FAILURE_TASK, Manifest
 from .process.outside import signature
 from .record import Chunk, Record
 from .snapshots import Snapshots
@@ -111,7 +111,9 @@ def _take_back_earlier_work(run: RunStore, manifest: Manifest, lineage: Lineage,
     # An operator's functions may still be called when the tasks below have begun.
     for undo in reversed(Undo.all(run, own_items + below) if step.publishes else []):
         undo.roll_back(set_aside=True)
-    own.restart(lineage.file_writers())
+    # One attempt of an operator has a process for each call of a function. No alert is undone.
+    attempt = FAILURE_TASK if step.id == FAILURE_TASK else str(lineage.attempt)
+    own.restart(lineage.file_writers(), None if step.publishes else attempt)
     if step.publishes and lineage.listing is None:
         Snapshots(run).take_back(manifest, step.id, below)
 

@@ -108,6 +108,19 @@ def test_an_operators_new_result_is_not_mixed_with_what_came_of_the_old(tmp_path
     assert by_hand.succeed("t2", "t3") == "new NEW\n"
 
 
+def test_an_operators_functions_keep_each_others_files_until_it_is_retried(tmp_path, store):
+    tasks = [
+        "def note():\n    print('noted', file=open('notes.txt', 'a'), flush=True)",
+        "%%pipeline_operator call PythonOperator\npython_callable = note",
+    ]
+    by_hand = RunByHand(tmp_path, tasks, store)
+    by_hand.succeed("t1")
+    notes = Path(by_hand.outcomes["t1"].workdir, "notes.txt")
+    for attempt, lines in [(1, 1), (1, 2), (2, 1)]:
+        by_hand.succeed("call", evaluate="_nbpipes_python_callable()", attempt=attempt)
+        assert notes.read_text() == "noted\n" * lines
+
+
 def test_a_cleared_task_does_not_see_the_files_of_those_below(tmp_path, either_store):
     tasks = [
         "import os\nprint('made', file=open('note.txt', 'w'), flush=True)",
