@@ -31,3 +31,10 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest choice, or "" when none is near."""
     nearest = get_close_matches(word, list(choices), n=1)
     return f"Did you mean {nearest[0]}?" if nearest else ""
+
+
+def root_cause(error: BaseException) -> BaseException:
+    """The innermost cause, which says "Connection refused" without three layers of wrapping."""
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    return error

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
+from ..errors import root_cause
 from . import limits
 from .limits import megabytes, unusable
 from .progress import OnProgress, Progress
@@ -39,7 +40,8 @@ def fetch_url(source: str, folder: Path, progress: OnProgress) -> None:
     except urllib3.exceptions.HTTPError:
         raise unusable(f"The download of {source} was truncated.", _CHECK_ADDRESS) from None
     except requests.RequestException as error:
-        raise unusable(f"{source} cannot be reached: {_root(error)}.", _CHECK_ADDRESS) from None
+        cause = f"{source} cannot be reached: {root_cause(error)}."
+        raise unusable(cause, _CHECK_ADDRESS) from None
     (folder / _file_name(source, name, content)).write_bytes(content)
 
 
@@ -64,12 +66,6 @@ def _file_name(source: str, name: str, content: bytes) -> str:
         suffix = ".whl" if content.startswith(b"PK") else ".py"
     stem = "".join(c if c.isalnum() or (c in "-." and suffix != ".py") else "_" for c in stem)
     return (stem[:200] or "operators") + suffix
-
-
-def _root(error: BaseException) -> BaseException:
-    while cause := error.__cause__ or error.__context__:
-        error = cause
-    return error
 
 
 def fetch_requirement(source: str, folder: Path, progress: OnProgress) -> None:

@@ -1,6 +1,5 @@
 """Opens a project's catalogs together, so that bases resolve across them."""
 
-import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache as remembered
@@ -9,6 +8,7 @@ from pathlib import Path
 from ..config import CatalogEntry, Config, read_config
 from ..errors import Refused
 from ..model import Problem
+from ..runtime.collector import without_collection
 from . import cache
 from .catalogs import BUILT_IN, Catalog, Catalogs
 from .connectors import INSTALLED, Downloading, connect, default_name, kind_of
@@ -66,7 +66,7 @@ def read_together(catalogs: list[Catalog], problems: Sequence[Problem] = ()) -> 
         entry = CatalogEntry(INSTALLED, INSTALLED, "Providers installed beside nbpipes")
         here = connected(entry, Path(), "never", None)
         catalogs = [*catalogs, here] if here.trees else catalogs
-    with _collector_paused():
+    with without_collection():  # syntax trees are millions of objects
         indexes = _indexes([tree for catalog in catalogs for tree in catalog.trees])
         for catalog in catalogs:
             for tree in catalog.trees:
@@ -134,15 +134,3 @@ def _noting(problems: list[Problem]) -> Iterator[None]:
         problems += refusal.problems
     except OSError as error:
         problems.append(Problem("catalog", f"{error}.", "Check the path and its permissions."))
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    # Syntax trees are millions of objects that all stay alive; collecting doubles the time.
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
