@@ -31,7 +31,7 @@ def passing(folder):
 
 
 KINDS = [
-    f"{IN_S3} --retries 1 --retry-delay 1s",  # a busy machine may miss heartbeats
+    IN_S3,
     "%%pipeline_params\nlast = 2",
     "%%pipeline_task start --queue left\nnumbers, none, note = [1, last], [], 'kept'",
     "%%pipeline_task square --queue left --map n=numbers\nsquares = n * n",
@@ -115,7 +115,7 @@ def test_the_values_of_old_runs_leave_the_bucket(cluster, runs):
     old = runs["passing"].succeeded()
     assert stored(cluster, f"passing/{old.run_id}/values")
     new = cluster.start("passing").succeeded()
-    cluster.wait_for("pruning", lambda: not stored(cluster, f"passing/{old.run_id}/values"), 120)
+    cluster.wait_for("pruning", lambda: not stored(cluster, f"passing/{old.run_id}/values"))
     assert stored(cluster, f"passing/{new.run_id}/values")
     assert stored(cluster, f"passing/{old.run_id}/files")
     assert stored(cluster, f"passing/{old.run_id}/notebooks")

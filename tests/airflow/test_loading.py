@@ -75,7 +75,7 @@ print(json.dumps({
 def samples(strategy):
     found = {}
 
-    @settings(derandomize=True, max_examples=60, database=None)
+    @settings(max_examples=60)
     @given(strategy)
     def collect(text):
         found[text] = None

@@ -79,11 +79,11 @@ def test_every_example_has_a_case():
     assert {path.stem for path in EXAMPLES.glob("*.ipynb")} - CASES.keys() == tested_elsewhere
 
 
-def test_under_run_all(case, notebooks):
+def test_under_run_all(case, notebooks, kernel_config):
     for path in notebooks:
         notebook = nbformat.read(path, 4)
         notebook.cells.insert(0, nbformat.v4.new_code_cell(SET_DATE))
-        NotebookClient(notebook, resources={"metadata": {"path": path.parent}}).execute()
+        NotebookClient(notebook, config=kernel_config).execute(cwd=path.parent)
     cells = (c for c in notebook.cells if c.cell_type == "code" and c.id != "graph")
     text = "".join(out.text for c in cells for out in c.outputs if out.get("name") == "stdout")
     assert re.sub(r"(?m)^(Skipped \S+|Stopped): .*\n", "", text) == case["prints"]

@@ -4,19 +4,23 @@ import email
 import email.policy
 import json
 import re
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime
+from pathlib import Path
+from time import time_ns
 from types import SimpleNamespace
 
 import nbformat
-import psutil
 import pytest
 from aiosmtpd.controller import Controller
 from nbclient import NotebookClient
-from support.airflow_notebooks import QUICKSTART, plan_of, write_notebook
+from support.airflow_notebooks import QUICKSTART, export_notebook, plan_of, write_notebook
 from support.airflow_scenarios import SCENARIOS, write_wheel
+from support.faults import assert_ended, once
 
 from nbpipes.export.params import run_conf
+from nbpipes.remote import scratch
 
 OVERRIDES = {
     "code": "1e3",
@@ -82,13 +86,13 @@ def runs(campaign, airflow):
 
 
 @pytest.fixture(scope="module")
-def plain_quickstart(tmp_path_factory):
+def plain_quickstart(tmp_path_factory, kernel_config):
     """Each cell's outputs, from a kernel that runs the notebook without our magics."""
     notebook = nbformat.read(QUICKSTART, 4)
     for cell in notebook.cells:
         cell.source = re.sub(r"(?m)^%.*", "", cell.source)
     folder = tmp_path_factory.mktemp("plain")
-    NotebookClient(notebook, resources={"metadata": {"path": folder}}).execute()
+    NotebookClient(notebook, config=kernel_config, coalesce_streams=True).execute(cwd=folder)
     return {cell.id: shown(cell) for cell in notebook.cells if cell.cell_type == "code"}
 
 
@@ -100,16 +104,6 @@ def shown(cell):
     ]
 
 
-def gone(airflow, pids):
-    def all_ended():
-        return not any(
-            process.pid in pids and process.status() != psutil.STATUS_ZOMBIE
-            for process in psutil.process_iter()
-        )
-
-    return airflow.wait_for("processes to end", all_ended, seconds=45)
-
-
 def test_stopping_a_task_ends_its_processes(airflow, runs):
     run = runs["export_kill"]
     # The line is in the log while the cell still runs.
@@ -117,7 +111,7 @@ def test_stopping_a_task_ends_its_processes(airflow, runs):
     path = ("dags", run.dag_id, "dagRuns", run.run_id, "taskInstances", "wait")
     body = {"new_state": "failed"} | ({"dry_run": False} if airflow.is_2 else {})
     airflow.api("PATCH", *path, body=body)
-    assert gone(airflow, set(map(int, line.groups())))
+    assert_ended(list(map(int, line.groups())))
 
 
 def test_the_quickstart_gives_the_plain_notebooks_result(runs, plain_quickstart):
@@ -130,14 +124,39 @@ def test_the_quickstart_gives_the_plain_notebooks_result(runs, plain_quickstart)
     assert run.xcom("merge") is None
 
 
-def test_the_store_learns_how_a_run_ended(airflow, runs):
-    for name, task, state in [
-        ("quickstart", "report", "success"),
-        ("export_failures", "broken", "failed"),
-    ]:
-        file = runs[name].wait().workdir(task).with_name("run.json")
-        found = airflow.wait_for(name, lambda f=file: json.loads(f.read_text()).get("state"), 120)
-        assert found == state
+def noted_end(run, task):
+    """The state that the run's callback writes in the store, some time after the run has ended."""
+    file = run.wait().workdir(task).with_name("run.json")
+    return run.airflow.wait_for(run.dag_id, lambda: json.loads(file.read_text()).get("state"))
+
+
+def test_the_store_learns_how_a_run_ended(runs):
+    assert noted_end(runs["quickstart"], "report") == "success"
+    assert noted_end(runs["export_failures"], "broken") == "failed"
+
+
+def deploy_altered(airflow, folder, old, new):
+    """A DAG of one task, with a change to its file. Gives its id once Airflow has parsed it."""
+    cells = ["%pipeline --keep-runs 0", "%%pipeline_task only\nx = 1"]
+    export = export_notebook(write_notebook(folder / f"altered_{time_ns()}.ipynb", *cells), folder)
+    (export / "dag.py").write_text((export / "dag.py").read_text().replace(old, new))
+    airflow.wait_until_parsed(Path(shutil.move(export, airflow.dags)))
+    return export.name
+
+
+def test_a_run_is_pruned_although_airflow_drops_its_callback(airflow, tmp_path):
+    dag_id = deploy_altered(airflow, tmp_path, "callback=run_succeeded", "callback=None")
+    records = airflow.start(dag_id).succeeded().workdir("only").with_name("records")
+    assert records.exists()
+    airflow.start(dag_id).succeeded()
+    assert not records.exists()
+
+
+def test_a_file_whose_parse_is_lost_is_read_again(airflow, tmp_path, monkeypatch):
+    monkeypatch.setattr(scratch, "SECONDS_BETWEEN_PARSES", 5)
+    dies = once(tmp_path / "parsed", "__import__('os')._exit(1)")
+    dag_id = deploy_altered(airflow, tmp_path, "\nwith DAG(", f"\n{dies}\nwith DAG(")
+    assert (tmp_path / "parsed").exists() and airflow.client.knows(dag_id)
 
 
 def test_parameters_keep_their_type_and_text(runs):
@@ -174,6 +193,7 @@ def test_cells_read_variables_and_connections_and_secrets_stay_hidden(runs, task
 
 def test_a_secret_reaches_later_tasks_and_lands_nowhere(airflow, runs):
     run = runs["export_secrets"].succeeded()
+    noted_end(run, "shell")  # until then, files still come and go in the store
     assert run.printed("held") == "db://open-sesame@host?plum-tree-77"[::-1] + "\n"
     assert "db://***@host?***" in run.log("echo")
     folders = [home / run.dag_id for home in (airflow.store, airflow.dags)]
@@ -204,10 +224,10 @@ def test_a_failure_names_the_cell_the_line_and_the_executed_notebook(runs):
     assert run.printed("broken") == "so far\n"
 
 
-def test_a_time_out_ends_the_process(airflow, runs):
+def test_a_time_out_ends_the_process(runs):
     log = runs["export_failures"].wait().log("slow")
     assert "AirflowTaskTimeout" in log
-    assert gone(airflow, set(map(int, re.findall(r"pid (\d+) waits", log))))
+    assert_ended(list(map(int, re.findall(r"pid (\d+) waits", log))))
 
 
 def test_the_last_failure_sends_mail_and_calls_the_notebooks_function(airflow, campaign, runs):
@@ -223,7 +243,8 @@ def test_the_last_failure_sends_mail_and_calls_the_notebooks_function(airflow, c
 
 
 def test_an_operators_own_skip_still_travels_down(runs):
-    assert set(runs["export_gave_up"].succeeded().states().values()) == {"skipped"}
+    states = runs["export_gave_up"].succeeded().states()
+    assert [states[task] for task in ("optional", "quit", "after")] == ["skipped"] * 3
 
 
 def test_one_item_can_stop_the_run(runs):

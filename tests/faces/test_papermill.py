@@ -5,36 +5,41 @@ import pytest
 from support.jupyter import write_notebook
 
 
-def execute(folder, cells, **parameters):
-    path = write_notebook(folder / "in.ipynb", ["%load_ext nbpipes\nimport nbpipes", *cells])
-    done = papermill.execute_notebook(
-        path, folder / "out.ipynb", parameters, progress_bar=False, cwd=folder
-    )
-    return [cell.outputs for cell in done.cells[-len(cells) :]]
+@pytest.fixture
+def execute(tmp_path, kernel_config):
+    def outputs(cells, **parameters):
+        path = write_notebook(tmp_path / "in.ipynb", ["%load_ext nbpipes\nimport nbpipes", *cells])
+        options = {"progress_bar": False, "config": kernel_config, "coalesce_streams": True}
+        done = papermill.execute_notebook(
+            path, tmp_path / "out.ipynb", parameters, cwd=tmp_path, **options
+        )
+        return [cell.outputs for cell in done.cells[-len(cells) :]]
+
+    return outputs
 
 
-def test_parameters_override_defaults_and_keep_their_types(tmp_path):
+def test_parameters_override_defaults_and_keep_their_types(execute):
     cells = [
         "from datetime import date",
         "%%pipeline_params\nregion = 'eu'\nday: date = date(2027, 1, 1)\nrate, code = 0.5, 'a'\n"
         "kept = 3\nfile = f'{region}-{day.day}.csv'",
         "%%pipeline_task show\nprint([file, day, rate, code, kept])",
     ]
-    outputs = execute(tmp_path, cells, region="us", day="2027-02-03", rate=2, code=7)
+    outputs = execute(cells, region="us", day="2027-02-03", rate=2, code=7)
     (shown,) = outputs[-1]  # and so no quiet line
     assert shown.text == "['us-3.csv', datetime.date(2027, 2, 3), 2.0, '7', 3]\n"
 
 
-def test_an_error_in_a_task_fails_the_run(tmp_path):
+def test_an_error_in_a_task_fails_the_run(execute, tmp_path):
     with pytest.raises(papermill.PapermillExecutionError, match="ZeroDivisionError"):
-        execute(tmp_path, ["%%pipeline_task t\n1 / 0", "open('later', 'w')"])
+        execute(["%%pipeline_task t\n1 / 0", "open('later', 'w')"])
     assert not (tmp_path / "later").exists()
 
 
-def test_stop_is_a_success_and_commands_are_skipped(tmp_path, monkeypatch):
+def test_stop_is_a_success_and_commands_are_skipped(execute, tmp_path, monkeypatch):
     monkeypatch.setenv("JPY_SESSION_NAME", str(tmp_path / "in.ipynb"))
     stop = "%%pipeline_task gate\nnbpipes.stop('no rows')\nprint('too far')"
-    export, stopped, *later = execute(tmp_path, ["%export_dag", stop, "1 / 0", "not python", "!ls"])
+    export, stopped, *later = execute(["%export_dag", stop, "1 / 0", "not python", "!ls"])
     assert export[0].text.startswith("%export_dag was skipped")
     assert [output.text for output in stopped] == ["Stopped: no rows\n"]
     assert later == [[], [], []]

@@ -51,7 +51,7 @@ def test_a_time_out_ends_the_task_and_its_processes(tmp_path):
     report = run(plan_of(tmp_path, [task]))
     assert "ran past its time-out of 1 s" in report.tasks[0].message
     if (tmp_path / "pids").exists():  # on a busy machine the time is up before the cell begins
-        assert_ended(started(tmp_path / "pids"))
+        assert_ended(list(map(int, (tmp_path / "pids").read_text().split())))
 
 
 def test_a_task_that_succeeds_leaves_no_process(tmp_path, engine):

@@ -1,6 +1,5 @@
 """The faults that a real scheduler could take for success, or leave processes behind from."""
 
-import shutil
 import uuid
 
 import psutil
@@ -34,11 +33,7 @@ def campaign(airflows, tmp_path_factory):
         cells = {"endings": endings, "retried": changing_cells(folder / "tried")}
         paths = [write_notebook(folder / f"{name}_{suffix}.ipynb", *cells[name]) for name in cells]
         found[airflow] = (*map(airflow.start, airflow.deploy(*paths)), folder / "pids")
-    yield found
-    for airflow, (*runs, _) in found.items():
-        for run in runs:
-            # A run's callback may still be writing Python's caches there.
-            shutil.rmtree(airflow.dags / run.dag_id, ignore_errors=True)
+    return found
 
 
 def test_each_way_to_die_fails_with_its_cause_and_leaves_no_process(airflow, campaign):

@@ -44,6 +44,7 @@ class Airflow(ScratchAirflow):
             "PYTHONDONTWRITEBYTECODE": "",
             "PYTHONPATH": "",
             "AIRFLOW__CORE__MAX_MAP_LENGTH": "128",
+            "AIRFLOW__CORE__TASK_SUCCESS_OVERTIME": "300",  # it also cuts failure callbacks short
             "AIRFLOW__SMTP__SMTP_HOST": "127.0.0.1",
             "AIRFLOW__SMTP__SMTP_PORT": str(self.smtp_port),
             "AIRFLOW__SMTP__SMTP_STARTTLS": "False",

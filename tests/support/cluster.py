@@ -2,10 +2,11 @@
 
 import os
 import subprocess
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 import boto3
 import psutil
+import psycopg
 from moto.server import ThreadedMotoServer
 from support.airflow import Airflow
 from support.airflow_services import postgres_server
@@ -81,9 +82,17 @@ class Cluster(Airflow):
         """As when its machine is lost: nothing of it gets to say goodbye."""
         worker = psutil.Process(self.workers.pop(name))
         for process in [worker, *worker.children(recursive=True)]:
-            if process.is_running():
+            with suppress(psutil.NoSuchProcess):
                 process.kill()
         self.stop(name)
+        # A short time-out for heartbeats would also fail the healthy tasks of a busy machine.
+        url = self.environment["AIRFLOW__DATABASE__SQL_ALCHEMY_CONN"].replace("+psycopg", "")
+        with psycopg.connect(url) as database:
+            database.execute(
+                "UPDATE task_instance SET last_heartbeat_at = now() - interval '1 hour' "
+                "WHERE state = 'running' AND queue = %s",
+                [name],
+            )
 
 
 @contextmanager
@@ -96,8 +105,6 @@ def started_cluster(home):
             "CORE__DAGS_FOLDER": str(home / "dags"),
             "LOGGING__BASE_LOG_FOLDER": str(home / "logs"),
             "API_AUTH__JWT_SECRET": os.urandom(32).hex(),
-            "WORKERS__MIN_HEARTBEAT_INTERVAL": "2",
-            "SCHEDULER__TASK_INSTANCE_HEARTBEAT_TIMEOUT": "20",
             "SCHEDULER__TASK_INSTANCE_HEARTBEAT_TIMEOUT_DETECTION_INTERVAL": "1",
         }
         # Nothing listens at this endpoint, so only the connection leads to the store.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
-from jupyter_client.manager import start_new_kernel
+from jupyter_client.manager import KernelManager
 from traitlets.config import Config
 
 from nbpipes.cli import main
@@ -66,6 +66,7 @@ class Kernel:
 
     def __init__(self, client):
         self.client = client
+        self._updates = []
 
     def run(self, source, cell_id=None, deleted=()):
         content = {"code": source, "silent": False, "allow_stdin": bool(cell_id)}
@@ -76,8 +77,8 @@ class Kernel:
         self.client.shell_channel.send(request)
         reply = Reply()
         while True:
-            message = self.client.get_iopub_msg(timeout=60)
-            if message["parent_header"].get("msg_id") == request["msg_id"]:
+            message = self._listen()
+            if message and message["parent_header"].get("msg_id") == request["msg_id"]:
                 if message["content"].get("execution_state") == "idle":
                     break
                 reply.messages.append(message)
@@ -90,17 +91,27 @@ class Kernel:
 
     def next_update(self):
         """The data of the next output that the kernel replaces."""
-        while (message := self.client.get_iopub_msg(timeout=60))[
-            "msg_type"
-        ] != "update_display_data":
-            pass
-        return message["content"]["data"]
+        while not self._updates:
+            self._listen()
+        return self._updates.pop(0)
+
+    def _listen(self):
+        """The next message. An update is put aside, as it may come before or after a cell's end."""
+        message = self.client.get_iopub_msg(timeout=60)
+        if message["msg_type"] != "update_display_data":
+            return message
+        self._updates.append(message["content"]["data"])
+        return None
 
 
 @pytest.fixture
-def kernel(monkeypatch, tmp_path):
+def kernel(monkeypatch, tmp_path, kernel_config):
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
-    manager, client = start_new_kernel(cwd=tmp_path)
+    manager = KernelManager(config=kernel_config)
+    manager.start_kernel(cwd=tmp_path)
+    client = manager.client()
+    client.start_channels()
+    client.wait_for_ready(timeout=120)
     started = Kernel(client)
     assert started.run("%load_ext nbpipes").status == "ok"
     yield started

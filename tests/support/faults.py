@@ -57,7 +57,7 @@ def is_running(pid):
 
 def assert_ended(pids):
     try:
-        eventually(lambda: not any(map(is_running, pids)), 45)
+        eventually(lambda: not any(map(is_running, pids)))
     finally:
         for pid in filter(is_running, pids):
             psutil.Process(pid).kill()

@@ -6,7 +6,6 @@ A `conftest.py` imports the fixtures `browser`, `jupyter_server` and `open_noteb
 import json
 import os
 import secrets
-import socket
 import subprocess
 import sys
 import tempfile
@@ -19,6 +18,8 @@ import nbformat
 import pytest
 import requests
 from support.programs import require
+
+from nbpipes.remote.scratch import free_port
 
 FRONT_ENDS = ("lab", "notebook")
 PATIENCE_MS = 60_000
@@ -210,9 +211,7 @@ def _wait_until_up(server, process, log):
 @pytest.fixture(scope="session")
 def jupyter_server(tmp_path_factory):
     """One server with both front ends."""
-    home = tmp_path_factory.mktemp("jupyter")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    home, port = tmp_path_factory.mktemp("jupyter"), free_port()
     server = JupyterServer(
         f"http://127.0.0.1:{port}", secrets.token_hex(), tmp_path_factory.mktemp("notebooks")
     )
@@ -221,6 +220,7 @@ def jupyter_server(tmp_path_factory):
         *("--ip=127.0.0.1", f"--port={port}", "--ServerApp.port_retries=0"),
         f"--ServerApp.root_dir={server.root}",
         f"--IdentityProvider.token={server.token}",
+        *("--KernelManager.transport=ipc", f"--KernelManager.ip={home}/kernel"),
         "--LabApp.expose_app_in_browser=True",
         "--JupyterNotebookApp.expose_app_in_browser=True",
         # These two would otherwise ask the internet.
