@@ -10,6 +10,7 @@ import itertools
 import json
 import math
 import re
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -19,6 +20,7 @@ from typing import Any, Generic, ParamSpec, TypeVar, cast, overload
 
 from . import bridge
 from .api import stop
+from .durations import parse_duration
 from .errors import NbpipesError
 
 P = ParamSpec("P")
@@ -73,6 +75,7 @@ class TaskFunction(Generic[P, R]):
         self._settings = settings
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        __tracebackhide__ = True
         return cast(R, self._call(args, kwargs))
 
     def __repr__(self) -> str:
@@ -102,6 +105,7 @@ class TaskFunction(Generic[P, R]):
         return str(self._settings.options.get("task_id") or getattr(self, "__name__", "task"))
 
     def _call(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
+        __tracebackhide__ = True
         kind, options = self._settings.kind, self._settings.options
         call = functools.partial(self.function, *args, **self._settings.fixed, **kwargs)
         result = None
@@ -113,6 +117,7 @@ class TaskFunction(Generic[P, R]):
         return result
 
     def _run(self, call: "functools.partial[Any]") -> Any:
+        __tracebackhide__ = True
         kind, options = self._settings.kind, self._settings.options
         if kind == "sensor":
             return _wait(self._name, call, options)
@@ -143,9 +148,12 @@ def _names(after: object) -> list[str]:
     return [name for name in named if isinstance(name, str)]
 
 
-def _seconds(length: float | timedelta) -> float:
+def _seconds(given: object) -> float:
+    length = parse_duration(given) if isinstance(given, str) else given
     if not isinstance(length, int | float | timedelta):
-        raise NbpipesError(f"{length!r} is no length of time.\n  Fix: give seconds or a timedelta.")
+        raise NbpipesError(
+            f"{given!r} is no length of time.\n  Fix: give seconds, a timedelta or text like 10m."
+        )
     return length.total_seconds() if isinstance(length, timedelta) else float(length)
 
 
@@ -153,6 +161,7 @@ def _wait(name: str, poke: Callable[[], Any], options: Mapping[str, Any]) -> Any
     interval = _seconds(options.get("poke_interval", 60))
     timeout = _seconds(options.get("timeout", timedelta(days=7)))
     deadline = time.monotonic() + timeout
+    has_waited = False
     while not (result := poke()):
         if options.get("mode") == "reschedule" and _leave_to_airflow(interval, timeout):
             deadline = -math.inf
@@ -161,6 +170,9 @@ def _wait(name: str, poke: Callable[[], Any], options: Mapping[str, Any]) -> Any
             if options.get("soft_fail"):
                 stop(reason)
             raise TimeoutError(reason)
+        if not has_waited:
+            has_waited, pace = True, f"every {interval:g} s, for up to {timeout:g} s"
+            print(f"The sensor {name} is waiting. It looks {pace}.", file=sys.stderr)
         time.sleep(min(interval, left))
     return result.xcom_value if type(result).__name__ == "PokeReturnValue" else result
 

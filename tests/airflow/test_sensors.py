@@ -2,6 +2,8 @@
 
 from support.airflow_notebooks import write_notebook
 
+import nbpipes
+
 CELLS = [
     """\
 import os, nbpipes
@@ -19,6 +21,18 @@ def never():
     "never()",
     "%%pipeline_task last --trigger-rule all_done\nprint('too far')",
 ]
+
+
+def test_a_sensor_says_once_that_it_waits(capsys):
+    answers = iter([None, None, "ready"])
+
+    @nbpipes.task.sensor(poke_interval="0s", timeout="1h30m", mode="reschedule")
+    def arrival():
+        return next(answers)
+
+    assert arrival() == "ready"
+    said = "The sensor arrival is waiting. It looks every 0 s, for up to 5400 s.\n"
+    assert capsys.readouterr().err == said
 
 
 def test_a_sensor_is_rescheduled_until_its_file_arrives_or_its_time_is_up(airflow, tmp_path):
