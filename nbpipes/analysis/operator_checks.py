@@ -1,6 +1,7 @@
 """Checks one operator cell against its operator, for the kernel and for the plan alike."""
 
 import ast
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
@@ -74,6 +75,7 @@ class _Checker:
         given = {*result.values, *dict(self._options.arguments)}
         result.problems += self._missing(given)
         result.problems += _newer_arguments(self._spec, given)
+        result.problems += self._path_from_the_root(given)
         self._imply(given)
         result.problems += self._splitter.problems
         result.files = list(dict.fromkeys(self._splitter.templates.files))
@@ -152,6 +154,18 @@ class _Checker:
                 about = parameter.description.partition(". ")[0].rstrip(".")
                 fix = f"Add the line `{parameter.name} = ...`{f': {about}' if about else ''}."
                 yield Problem("missing-argument", cause, fix)
+
+    def _path_from_the_root(self, given: set[str]) -> Iterator[Problem]:
+        path = self._result.values.get("filepath")
+        if self._spec.name != "FileSensor" or "fs_conn_id" in given:
+            return
+        if isinstance(path, ast.Constant) and re.match(r"[\w.]", str(path.value)):
+            cause = (
+                f"FileSensor looks for {path.value!r} below the path of the connection fs_default, "
+                "which is / at first."
+            )
+            fix = "Give an absolute path, or a connection of your own as fs_conn_id."
+            yield Problem("relative-path", cause, fix, severity="note")
 
     def _imply(self, given: set[str]) -> None:
         spec, result = self._spec, self._result

@@ -7,6 +7,7 @@ from ..model import Block, Notebook, OperatorUse, Parameter, Pipeline, Problem, 
 from ..runtime.decorator import spellings
 from . import limits
 from .cells import CodeCell, find_header, has_code, read_cell
+from .clock import days_from_the_clock
 from .imports import Imports
 from .links import groups_of, link_tasks
 from .names import SETUP_TASK, Namer, last_heading, name_from_code, name_from_title
@@ -27,7 +28,9 @@ def read_pipeline(notebook: Notebook) -> Pipeline:
     cells, folder = list(_code_cells(notebook)), notebook.path.parent
     settings, problems = read_settings(notebook.path, [read for read, _ in cells])
     problems += missing_includes(folder, settings)
-    problems += exported_secrets([read.block for read, _ in cells])
+    blocks = [read.block for read, _ in cells]
+    problems += exported_secrets(blocks)
+    problems += days_from_the_clock(blocks) if settings.schedule else ()
     reader = _Reader(notebook, [read for read, _ in cells])
     for read, markdown in cells:
         reader.add(read, markdown)

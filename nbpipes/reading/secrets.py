@@ -9,21 +9,14 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ..model import Block, Problem
-from .spans import python_body, try_parse
+from .spans import nodes_of
 
 _MENTION = re.compile(r"secret|env")
 _FIX = "Move the line to a %%pipeline_skip cell, or set the variable before Jupyter starts."
 
 
 def exported_secrets(blocks: Sequence[Block]) -> Iterator[Problem]:
-    kept = (block for block in blocks if block.role != "skip" and _MENTION.search(block.source))
-    nodes = [
-        (block, node)
-        for block in kept
-        if (module := try_parse(python_body(block.source)))
-        for node in ast.walk(module)
-        if isinstance(node, ast.Call | ast.Assign)
-    ]
+    nodes = list(nodes_of(blocks, _MENTION))
     secrets = {_secret_read(node) for _, node in nodes}
     for block, node in nodes:
         for name in filter(secrets.__contains__, _variables_spelt_out(node)):

@@ -2,8 +2,10 @@
 
 import ast
 import re
+from collections.abc import Iterable, Iterator
 from itertools import accumulate
 
+from ..model import Block
 from .python import parse_block
 
 Node = ast.expr | ast.stmt | ast.keyword
@@ -23,6 +25,17 @@ def try_parse(source: str) -> ast.Module | None:
         return parse_block(source)
     except SyntaxError:
         return None
+
+
+def nodes_of(
+    blocks: Iterable[Block], mention: re.Pattern[str]
+) -> Iterator[tuple[Block, ast.expr | ast.stmt]]:
+    """The code that runs in the pipeline. Only blocks that `mention` finds are parsed."""
+    for block in blocks:
+        is_wanted = block.role != "skip" and mention.search(block.source)
+        if is_wanted and (module := try_parse(python_body(block.source))):
+            nodes = (node for node in ast.walk(module) if isinstance(node, ast.expr | ast.stmt))
+            yield from ((block, node) for node in nodes)
 
 
 class Spans:

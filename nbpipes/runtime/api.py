@@ -60,6 +60,14 @@ class Context:
     def data_interval_end(self) -> datetime:
         return self._run.data_interval_end
 
+    def __getitem__(self, name: str) -> Any:
+        """As with Airflow's own context."""
+        return getattr(self, name)
+
+    def __getattr__(self, name: str) -> NoReturn:
+        public = (each for each in dir(Context) if not each.startswith("_"))
+        raise AttributeError(f"nbpipes.context has no {name}. It has {', '.join(public)}.")
+
     def __setattr__(self, name: str, value: object) -> None:
         if isinstance(getattr(Context, name, None), property):
             raise AttributeError(

@@ -45,6 +45,8 @@ def test_the_notebook_follows_its_pipeline_lines(kernel):
     kernel.run("%pipeline --sample-date 2020-01-02", "second")
     assert kernel.run(SHOW).printed == "01-02 00:00+0900, 01-03 00:00+0900\n"
     assert "--sample-date" in kernel.run("c.ds = '2020-01-05'").error
+    assert kernel.run("print(c['ds'])").printed == "2020-01-02\n"
+    assert "logical_date" in kernel.run("c.execution_date").error
     kernel.run("%pipeline --retries 1", "second")
     assert kernel.run("print(c.logical_date.year > 2020, c.ts[-6:])").printed == "True +09:00\n"
 

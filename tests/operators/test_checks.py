@@ -166,3 +166,11 @@ def test_arguments_of_a_missing_base_are_let_through_with_a_note(plan, tmp_path)
     settings = {"nbpipes.toml": f"catalogs.near.source = '{wheel.name}'"}
     (note,) = plan(cell("Near", "anything = 1"), **settings).problems
     assert (note.severity, "apache-airflow-providers-far" in note.fix) == ("note", True)
+
+
+def test_a_file_sensor_does_not_look_beside_the_notebook(plan):
+    def codes(*lines):
+        return [problem.code for problem in plan(cell(SENSOR, *lines)).problems]
+
+    assert codes("filepath = 'drops/{{ ds }}.csv'") == ["relative-path"]
+    assert codes("filepath = '/drops/a'") == codes("filepath = 'a'", "fs_conn_id = 'drops'") == []
