@@ -2,7 +2,7 @@
 
 from contextlib import AbstractContextManager
 
-from .databases import use_sources_in_sql, use_unseen
+from .databases import use_default_duckdb, use_sources_in_sql, use_unseen
 from .effects import (
     apply_effects,
     draw,
@@ -144,6 +144,8 @@ def _call_function(walk: Walk, dotted: str, arguments: Arguments) -> Value:
     inherited = any(thing.draws for thing in unpacked(arguments.everything))
     if inherited and kind != "estimator":
         draw(walk, "numpy")
+    if owner == "duckdb":
+        use_default_duckdb(walk, arguments, method)
     if arguments.is_discarded:
         guess_effect(walk, rule, arguments, dotted)
     _mention(walk, rule, arguments, dotted)

@@ -2,6 +2,7 @@
 
 import re
 
+from .repeats import note_assignment
 from .text import looks_like_path, spellings, words
 from .things import DATA, GAP, Arguments, literal, only_text, union
 from .walk import Walk
@@ -60,6 +61,14 @@ def use_unseen(walk: Walk, arguments: Arguments) -> None:
             walk.change((thing,), surely=False)
             if thing.sink:
                 walk.use_file(thing.sink, "reread" if walk.tables else "mention")
+
+
+def use_default_duckdb(walk: Walk, arguments: Arguments, function: str) -> None:
+    """Functions such as `duckdb.sql` share one database in memory."""
+    texts = spellings(arguments.pick("0|query")) if function in ("sql", "query", "execute") else []
+    if not all(map(_only_reads, texts)):
+        walk.set_state("DuckDB's default database")
+        note_assignment(walk, "duckdb", "default_connection")
 
 
 def use_sources_in_sql(walk: Walk, texts: list[str]) -> None:

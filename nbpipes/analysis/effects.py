@@ -30,7 +30,7 @@ def apply_effects(walk: Walk, rule: Rule, arguments: Arguments, name: str) -> No
         walk.restart(_random_state(generator))
     if rule.state:
         walk.set_state(rule.state.replace("_", " "))
-    if rule.repeat:
+    if rule.repeat and rule.repeat != "never":
         note_setter(walk, name)
     if rule.figure:
         walk.use_in_turn(CURRENT_FIGURE)
@@ -48,11 +48,14 @@ def guess_effect(walk: Walk, rule: Rule, arguments: Arguments, dotted: str) -> N
     if is_in_module and not rule.returns:  # as in `sys.argv.append(...)`
         walk.set_state(owner)
         note_assignment(walk, owner, None)
-    elif not is_familiar(dotted) and not verb.looks:
-        subject = [thing for thing in arguments.pick("0") if thing.kind not in IMMUTABLE]
+        return
+    subject = [thing for thing in arguments.pick("0") if thing.kind not in IMMUTABLE]
+    is_guessed = not is_familiar(dotted) and not verb.looks
+    if is_guessed:
         walk.change(subject, surely=False)
-        if all(thing.kind in CALLABLE for thing in subject):  # else it sets something in that
-            apply_effects(walk, Rule(state=verb.state, repeat=verb.repeat), arguments, dotted)
+    has_subject = any(thing.kind not in (*CALLABLE, "library") for thing in subject)
+    if (is_guessed or verb.repeat == "yes") and not has_subject:  # else it sets something in that
+        apply_effects(walk, Rule(state=verb.state, repeat=verb.repeat), arguments, dotted)
 
 
 def use_current_figure(walk: Walk, result: Value, is_new: bool) -> None:

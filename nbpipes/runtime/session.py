@@ -7,6 +7,7 @@ import pickle
 import sys
 import threading
 import uuid
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -19,6 +20,7 @@ from .cells import Cells
 from .conflicts import EVERY_VARIABLE, check_conflicts
 from .errors import HandOverError, NbpipesError
 from .inputs import Inputs
+from .items import describe_item
 from .job import Job, RunContext
 from .lineage import Lineage
 from .manifest import COPIED_FILES, FILE_NAME, PRELUDE_FILE, Manifest
@@ -78,9 +80,7 @@ class Session:
         self._manifest = manifest = Manifest.load(job.export)
         self._step = manifest.steps[job.task]
         self._is_last = job.task == next(reversed(manifest.steps))
-        self._cells = Cells(
-            shell, Path(job.export, self._step.notebook or ""), lambda why: _tell("failed", why)
-        )
+        self._cells = Cells(shell, Path(job.export, self._step.notebook or ""), self._fail)
         self._run = RunStore.of(job, manifest)
         self._lineage = lineage = Lineage(manifest, job, self._run)
         self._publishes = self._step.publishes or job.list_items
@@ -139,17 +139,34 @@ class Session:
     def restore_inputs(self) -> None:
         if self._skipped:
             return
-        step, job, namespace = self._step, self._job, self._shell.user_ns
+        step, job = self._step, self._job
         self._settle()
-        self._inputs.bind_for_task()
+        with self._state.randomness.undisturbed():
+            self._inputs.bind_for_task()
         self._cells.show_outputs_from_above()
         self._cells.hide({"__getattr__": self._inputs.find_definition})
         self._state.start()
-        if job.map_index is None and step.when and not eval(step.when, namespace):
+        decides = job.map_index is None
+        if decides and step.chosen and not self._evaluate("--after", step.chosen, bool):
+            self._skipped = "Its branch did not choose it."
+        elif decides and step.when and not self._evaluate("--when", step.when, bool):
             self._skipped = f"--when {step.when} is false"
         elif job.list_items and step.map:
-            self._items = list(eval(step.map[1], namespace))
+            self._items = self._evaluate("--map", step.map[1], list)
         self._cells.skipping = self._skipped is not None or job.list_items
+
+    def _evaluate(self, option: str, source: str, kind: type) -> Any:
+        try:
+            return kind(eval(compile(source, f"<{option}>", "eval"), self._shell.user_ns))
+        except Exception as error:
+            error.add_note(f"  It comes from `{source}`, in the task's {option}.")
+            raise
+
+    def _fail(self, why: str) -> None:
+        with suppress(Exception):  # there may be no inputs yet, and a repr may fail
+            if self._inputs.item:
+                why += f"\n  Its item: {describe_item(self._inputs.item)}"
+        _tell("failed", why)
 
     def publish(self) -> None:
         job, namespace = self._job, self._shell.user_ns
@@ -163,6 +180,8 @@ class Session:
             ).decode()
         if self._publishes:
             outcome["digest"] = self._store_record()
+        elif self._run.storage.remote and self._manifest.descendants(job.task):
+            self._refuse_unshipped_changes()
         skipped, stopped = self._skipped or declined, self._cells.stopped
         _tell(
             "done",
@@ -265,6 +284,15 @@ class Session:
             "it draws unseeded random numbers": not all(generators.values()),
         }
         record.unrepeatable = next((why for why, holds in reasons.items() if holds), None)
+
+    def _refuse_unshipped_changes(self) -> None:
+        """An operator leaves no record, so tasks on other workers would read the file as it was."""
+        for name in map(self._workdir.name_of, self._outside.overwritten()):
+            if not os.path.isabs(name):
+                raise HandOverError(
+                    f"An operator's function changes {name}, which a remote store does not bring "
+                    "to later tasks.\n  Fix: write it in a task cell."
+                )
 
     def _refuse_running_threads(self) -> None:
         for thread in [] if self._is_last else threading.enumerate():

@@ -9,10 +9,10 @@ from contextlib import suppress
 from functools import reduce
 from importlib import import_module
 from types import FrameType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 from ..manifest import Manifest
-from ..values.kinds import from_notebook, has_identity
+from ..values.kinds import MERGE, Unstorable, from_notebook, has_identity
 from .imports import imports, members_of
 from .outside import library_folders, signature
 from .probes import Absent
@@ -66,12 +66,11 @@ class Modules:
                 yield f"{ATTRIBUTE}:{key}", value, "cache" in key.lower()
             elif key not in self._restored and self._is_own_data(key, value):
                 # Importing again could give another value, such as the time.
-                with suppress(Exception):
-                    yield f"{FIRST}:{key}", copy.copy(value), True
+                yield f"{FIRST}:{key}", copy_of(value), True
         for key, digest in self._contents.items():
             value = self._attributes[key]
             if now.get(key) is value and self._digest(value) != digest:
-                yield f"{CONTENTS}:{key}", copy.copy(value), "cache" in key.lower()
+                yield f"{CONTENTS}:{key}", copy_of(value), "cache" in key.lower()
 
     def _is_own_data(self, key: str, value: object) -> bool:
         module = key.split()[0]
@@ -88,7 +87,7 @@ class Modules:
         if value is Absent:
             if current is not Absent:
                 delattr(owner, name)
-        elif kind == FIRST and self._digest(copy.copy(current)) == self._digest(value):
+        elif kind == FIRST and self._digest(copy_of(current)) == self._digest(value):
             return
         elif kind == ATTRIBUTE or not (has_identity(value) and refill(current, value)):
             setattr(owner, name, value)
@@ -174,6 +173,22 @@ def is_users(frame: FrameType) -> bool:
     return name == "__main__" or _is_local(name)
 
 
+class _Uncopyable:
+    def __init__(self, error: Exception) -> None:
+        self._error = error
+
+    def __reduce__(self) -> NoReturn:
+        raise Unstorable(f"it cannot be copied ({self._error})", MERGE)
+
+
+def copy_of(value: object) -> object:
+    """The object itself would be stored as a mere reference to its module."""
+    try:
+        return copy.copy(value)
+    except Exception as error:
+        return _Uncopyable(error)
+
+
 def refill(target: Any, source: Any) -> bool:
     """Change it in place, so that whoever imported it sees the change too."""
     if type(target) is not type(source):
@@ -184,8 +199,10 @@ def refill(target: Any, source: Any) -> bool:
     elif hasattr(target, "__dict__") and target.__class__.__reduce_ex__ is object.__reduce_ex__:
         vars(target).clear()
         vars(target).update(vars(source))
-    elif hasattr(target, "__setstate__") and len(state := source.__reduce__()) > 2:
-        target.__setstate__(state[2])
+    elif hasattr(target, "bit_generator"):
+        target.bit_generator.state = source.bit_generator.state
+    elif hasattr(target, "__setstate__") and any(state := source.__reduce__()[2:3]):
+        target.__setstate__(*state)
     else:
         return False
     return True

@@ -103,6 +103,9 @@ class Outside:
         now = {path: signature(path) for path in self._opened_to_write}
         return {path: mark for path, mark in now.items() if mark != self._opened_to_write[path]}
 
+    def overwritten(self) -> list[str]:
+        return [path for path in self.written() if self._opened_to_write[path] != "absent"]
+
     def logs(self) -> list[str]:
         """Log files. Tasks side by side may all append to them."""
         handlers = (held() for held in getattr(sys.modules.get("logging"), "_handlerList", ()))

@@ -1,10 +1,13 @@
 """The settings of a process that are handed from task to task. Adding one is one entry."""
 
+import copy
 import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
+
+_KERAS = "keras.src.backend.common.global_state"
 
 
 class Absent:
@@ -131,6 +134,34 @@ def _write_magic(ipython: Any, key: str, magic: Any) -> None:
     ipython.get_ipython().magics_manager.magics[kind][name] = magic
 
 
+def _read_printers(ipython: Any) -> dict[str, Any]:
+    return {
+        f"{media} {kind.__qualname__}": (kind, printer)
+        for media, formatter in ipython.get_ipython().display_formatter.formatters.items()
+        for kind, printer in formatter.type_printers.items()
+        if getattr(printer, "__module__", None) == "__main__"
+    }
+
+
+def _write_printer(ipython: Any, key: str, printer: Any) -> None:
+    if printer is not Absent:
+        ipython.get_ipython().display_formatter.formatters[key.split()[0]].for_type(*printer)
+
+
+def _read_keras_seeds(state: Any) -> dict[str, Any]:
+    seed = state.get_global_attribute("global_random_seed")
+    generator = seed is not None and state.get_global_attribute("global_seed_generator")
+    return {"": (seed, generator.state.numpy().tolist() if generator else None)}
+
+
+def _write_keras_seeds(state: Any, _: str, seeds: Any) -> None:
+    generator = seeds[1] and sys.modules["keras"].random.SeedGenerator(0, "global")
+    if generator:
+        generator.state.assign(seeds[1])
+    state.set_global_attribute("global_random_seed", seeds[0])
+    state.set_global_attribute("global_seed_generator", generator)
+
+
 def _read_builtins(builtins: Any) -> dict[str, Any]:
     own = ("_", "_nbpipes", "display", "get_ipython", "input", "__IPYTHON__")
     return {name: value for name, value in vars(builtins).items() if name not in own}
@@ -163,6 +194,7 @@ PROBES = {
         "logging", lambda m: m.root.manager.disable, lambda m, v: m.disable(v), quiet=True
     ),
     "magic": Probe("IPython", _read_magics, _write_magic),
+    "display format": Probe("IPython", _read_printers, _write_printer, quiet=True),
     "NumPy print option": Probe(
         "numpy", lambda m: m.get_printoptions(), lambda m, k, v: m.set_printoptions(
             **{"formatter": m.get_printoptions()["formatter"], k: v}
@@ -185,6 +217,13 @@ PROBES = {
         "matplotlib", _read_colormaps, lambda m, k, v: m.colormaps._cmaps.update({k: v})
     ),
     "open figures": _single("matplotlib._pylab_helpers", _read_figures, _write_figures, quiet=True),
+    "seed of Keras": Probe(_KERAS, _read_keras_seeds, _write_keras_seeds),
+    "numbering of Keras' layers": _single(
+        _KERAS,
+        lambda m: copy.copy(m.get_global_attribute("object_name_uids")),
+        lambda m, counts: m.set_global_attribute("object_name_uids", counts),
+        quiet=True,
+    ),
     "PyTorch gradient mode": _single(
         "torch", lambda m: m.is_grad_enabled(), lambda m, v: m.set_grad_enabled(v)
     ),

@@ -3,39 +3,23 @@
 import functools
 import pickle
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
+
+from .generators import GENERATORS, Access
 
 KIND = "random state of"
 
 
-@dataclass(frozen=True)
-class _Library:
-    get: str
-    put: str
-    seed: str
-    holder: str | None = None  # the module's attribute that has these methods, if it does not
-
-
-_LIBRARIES = {
-    "random": _Library("getstate", "setstate", "seed"),
-    "faker.generator": _Library("getstate", "setstate", "seed", holder="random"),
-    "numpy.random": _Library("get_state", "set_state", "seed"),
-    "torch": _Library("get_rng_state", "set_rng_state", "manual_seed"),
-}
-
-
 class _Generator:
-    def __init__(self, module: Any, library: _Library) -> None:
-        module = getattr(module, library.holder) if library.holder else module
-        self.get = getattr(module, library.get)
-        self.put = getattr(module, library.put)
+    def __init__(self, access: Access) -> None:
+        self.get, self.put = access.get, access.put
         self.is_seeded = False
         self.start()
-        for name in (library.seed, library.put):
-            setattr(module, name, self._noting_seeds(getattr(module, name)))
+        for name in access.seeders:
+            setattr(access.owner, name, self._noting_seeds(getattr(access.owner, name)))
 
     def start(self) -> None:
         self.was_reseeded = False
@@ -64,12 +48,12 @@ class _Generator:
 class Randomness:
     def __init__(self) -> None:
         self._generators: dict[str, _Generator] = {}
-        for name in _LIBRARIES.keys() & sys.modules.keys():
+        for name in GENERATORS.keys() & sys.modules.keys():
             self.watch(name)
 
     def watch(self, name: str) -> None:
-        if name in _LIBRARIES and name not in self._generators:
-            self._generators[name] = _Generator(sys.modules[name], _LIBRARIES[name])
+        if name in GENERATORS and name not in self._generators:
+            self._generators[name] = _Generator(GENERATORS[name](sys.modules[name]))
 
     def restore(self, name: str, state: object) -> None:
         import_module(name)
@@ -77,6 +61,14 @@ class Randomness:
         generator = self._generators[name]
         generator.is_seeded = state is not None
         if state is not None:
+            generator.put(state)
+
+    @contextmanager
+    def undisturbed(self) -> Iterator[None]:
+        """Loading a value may draw numbers, as a model does that builds its layers again."""
+        states = [(each, each.get()) for each in self._generators.values() if each.is_seeded]
+        yield
+        for generator, state in states:
             generator.put(state)
 
     def start(self) -> None:

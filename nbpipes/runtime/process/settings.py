@@ -4,7 +4,6 @@ A call such as `csv.register_dialect(...)` is noted as it happens, and made agai
 below. An assigned attribute or item is read when the task ends.
 """
 
-import copy
 import dis
 import functools
 import pkgutil
@@ -12,18 +11,19 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from inspect import getattr_static
-from types import FrameType, ModuleType
+from types import FrameType, MethodType, ModuleType
 from typing import Any
 
 from ..errors import HandOverError
 from ..manifest import Manifest, Step
 from .imports import imports
-from .modules import CONTAINERS, is_users, refill
+from .modules import CONTAINERS, copy_of, is_users, refill
 
 CALL = "call of"
 ATTRIBUTE = "setting"
 ITEMS = "items of"
 KINDS = (CALL, ATTRIBUTE, ITEMS)
+DUCKDB = "duckdb.default_connection"  # the database of `duckdb.sql(...)`
 _SHELL = "IPython.shell."
 _KEEPS_OR_DROPS = ("POP_TOP", "PRINT_EXPR", "CALL_INTRINSIC_1", "RETURN_VALUE", "STORE_")
 
@@ -64,9 +64,19 @@ def _is_scoped(result: object, caller: FrameType) -> bool:
 
 
 class _Setter:
-    def __init__(self, path: str, plain: Any, note: Callable[..., None]) -> None:
-        functools.update_wrapper(self, plain, updated=())
-        self._path, self._plain, self._note = path, plain, note
+    def __init__(self, path: str, owner: Any, note: Callable[..., None]) -> None:
+        name = path.rpartition(".")[2]
+        self._plain, self._unbound = getattr(owner, name), getattr_static(owner, name, None)
+        self._path, self._owner, self._note = path, owner, note
+        functools.update_wrapper(self, self._plain, updated=())
+
+    def __get__(self, instance: object, kind: type) -> Any:
+        """On a class, it leaves that class's instances and subclasses as they were."""
+        if instance is None and kind is self._owner:
+            return self
+        if getattr(self._plain, "__self__", None) is self._owner:
+            return MethodType(self._plain.__func__, kind)
+        return self._unbound.__get__(instance, kind)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         result = self._plain(*args, **kwargs)
@@ -108,6 +118,8 @@ class Settings:
                 _find(_SHELL[:-1]).run_line_magic(path[1:], *value[0])
         elif kind == CALL:
             _find(path)(*value[0], **value[1])
+        elif path == DUCKDB:
+            _find("duckdb").set_default_connection(value)
         elif kind == ATTRIBUTE:
             owner, _, attribute = path.rpartition(".")
             setattr(_find(owner), attribute, value)
@@ -126,7 +138,9 @@ class Settings:
     def _read(self, assigned: str) -> Iterator[tuple[str, object]]:
         names = assigned.removesuffix("[]").split(".")
         found = _loaded(".".join(names))
-        if len(found) == len(names) and not assigned.endswith("[]"):
+        if assigned == DUCKDB and len(found) == len(names):
+            yield f"{ATTRIBUTE}:{assigned}", found[-1]()
+        elif len(found) == len(names) and not assigned.endswith("[]"):
             owner = found[-2]
             if not isinstance(owner, ModuleType):  # `Modules` has those
                 is_class = isinstance(owner, type) and names[-1] in vars(owner)
@@ -134,14 +148,14 @@ class Settings:
                 yield f"{ATTRIBUTE}:{assigned}", value
         elif found and not isinstance(found[-1], ModuleType | type):
             # The path of `table["a"].size = 1` ends at the table.
-            yield f"{ITEMS}:{'.'.join(names[: len(found)])}", copy.copy(_contents(found[-1]))
+            yield f"{ITEMS}:{'.'.join(names[: len(found)])}", copy_of(_contents(found[-1]))
 
     def _intercept(self, path: str, owner: Any, target: Any) -> bool:
         try:
             if isinstance(target, type):
                 self._intercept_class(path, target)
             else:
-                setattr(owner, path.rpartition(".")[2], _Setter(path, target, self._note))
+                setattr(owner, path.rpartition(".")[2], _Setter(path, owner, self._note))
         except (AttributeError, TypeError):  # native, or frozen
             return False
         return True

@@ -5,14 +5,13 @@ address, and a value that holds an object of another bundle stores only that add
 changes a bundle stores a new version under the same addresses, so aliases go on agreeing.
 """
 
-import gc
 import pickle
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..collector import without_collection
 from ..errors import HandOverError, NbpipesError
 from ..record import Address, Chunk, Version
 from ..store import RunStore
@@ -39,18 +38,6 @@ class Bundle:
     @property
     def needs(self) -> set[str]:
         return {bundle_id for bundle_id, _ in self.held} - set(self.ids)
-
-
-@contextmanager
-def without_collection() -> Iterator[None]:
-    """Storing and loading make many objects and no garbage, so the collector only costs time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def environment() -> str:

@@ -2,6 +2,7 @@
 
 import copyreg
 import sys
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -23,6 +24,12 @@ def _update(instance: object, attributes: dict[str, Any]) -> None:
 def reduce_design_matrix(matrix: Any) -> Reduction:
     plain = sys.modules["numpy"].ndarray
     return plain.view, (matrix.view(plain), type(matrix)), dict(vars(matrix)), None, None, _update
+
+
+def reduce_sql_context(context: Any) -> Reduction:
+    queries = {name: f'select * from "{name}"' for name in context.tables()}
+    tables = {name: context.execute(query, eager=False) for name, query in queries.items()}
+    return partial(type(context), eager=context._eager_execution), (tables,)
 
 
 def reduce_transform(node: Any) -> Reduction:

@@ -9,9 +9,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import IO
 
+from ..collector import without_collection
 from ..record import Address, Chunk, Version, digest_of
 from .arrays import LARGE_BUFFER
-from .heap import Bundle, Heap, environment, without_collection
+from .heap import Bundle, Heap, environment
 from .kinds import MERGE, REOPEN, Unstorable, has_identity
 from .pickler import BundlePickler, PlaceholderPickler
 

@@ -22,6 +22,7 @@ from . import (
     duckdb,
     files,
     handles,
+    keras,
     libraries,
     sqlite,
 )
@@ -52,6 +53,7 @@ _REDUCERS: dict[str, Reducer] = {
     "functools._lru_cache_wrapper": definitions.reduce_cached_function,
     "_io._IOBase": files.reduce_file,
     "itertools.count": builtin.reduce_count,
+    "keras.Model": keras.reduce_model,
     "logging.FileHandler": files.reduce_log_handler,
     "matplotlib.CallbackRegistry": libraries.reduce_callbacks,
     "matplotlib.Figure": libraries.reduce_figure,
@@ -60,6 +62,7 @@ _REDUCERS: dict[str, Reducer] = {
     "pathlib.PurePath": lambda path: (type(path), (str(path),)),  # whole, for `Placeholders`
     "patsy.*": libraries.reduce_by_attributes,
     "patsy.DesignMatrix": libraries.reduce_design_matrix,
+    "polars.SQLContext": libraries.reduce_sql_context,
     "psycopg.Connection": databases.reduce_postgres,
     "psycopg2.connection": databases.reduce_postgres,
     "re.Match": builtin.reduce_match,
