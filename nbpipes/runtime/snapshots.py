@@ -9,7 +9,7 @@ import shutil
 import time
 import uuid
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from .copies import FOLDER, forget_copy, fresh_marks, marks_in
@@ -27,9 +27,10 @@ Marks = dict[str, str]
 
 @dataclass
 class _Snapshot:
-    started: int
-    before: Marks
-    after: Marks | None = None  # once it is known, both hold only what differs
+    started: int = 0  # 0 between two attempts
+    before: Marks = field(default_factory=dict)
+    after: Marks | None = field(default_factory=dict)  # once it is known, both hold what differs
+    earlier: list[str] = field(default_factory=list)  # what the attempts before this one changed
 
     def changes(self, now: Marks) -> set[str]:
         after = now if self.after is None else self.after
@@ -47,10 +48,10 @@ class Snapshots:
 
     def begin(self, task: str) -> None:
         """Note how the folder is, unless an earlier job of this task has."""
-        if self._read(task) is None:
+        if not (last := self._read(task) or _Snapshot()).started:
             marks = marks_in(self._work)
             self._keep_versions(marks)
-            self._write(task, _Snapshot(time.time_ns(), marks))
+            self._write(task, _Snapshot(time.time_ns(), marks, None, last.earlier))
 
     def end(self, task: str) -> None:
         """Later changes are not this task's."""
@@ -88,7 +89,8 @@ class Snapshots:
             elif mark:
                 self._put_back(self._work, name, mark)
         for each in tasks:
-            self.forget(each)
+            last = self._read(each) or _Snapshot()
+            self._write(each, _Snapshot(earlier=sorted({*last.earlier, *last.changes(now)})))
 
     def take_back_copy(self, manifest: Manifest, task: str, below: list[str], root: Path) -> None:
         """The same in a copy of the folder. A file of which no version was kept is left out."""
@@ -117,8 +119,9 @@ class Snapshots:
             ours |= {name for name in changed if snapshot.left(name, now)}
         above = {step.id for step in manifest.ancestors(task)}
         for other, snapshot in snapshots.items():
-            if other not in above:
-                ours -= snapshot.changes(now)
+            # With a trigger rule of its own, a task may run beside one that is above it.
+            if other not in above or (snapshot.after is None and manifest.steps[task].tolerant):
+                ours -= {*snapshot.changes(now), *snapshot.earlier}
             elif snapshot.after is not None:  # it may have run again since
                 ours -= {name for name in snapshot.changes(now) if snapshot.left(name, now)}
         return {name: first[name] for name in ours}

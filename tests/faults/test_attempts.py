@@ -9,7 +9,9 @@ from support.faults import CHANGED_ONCE, changing_cells, eventually, once
 from support.pipelines import failures, plan_of, printed, run, write_cells
 
 from nbpipes.commands.planning import accepted, plan_notebook
-from nbpipes.runtime.snapshots import KEPT_BYTES
+from nbpipes.runtime.manifest import Manifest
+from nbpipes.runtime.snapshots import KEPT_BYTES, Snapshots
+from nbpipes.runtime.store import RunStore, open_store
 
 
 def test_a_retry_starts_from_the_original_values_and_files(tmp_path, engine):
@@ -71,6 +73,24 @@ def test_a_retry_leaves_the_files_of_a_task_beside_it_and_of_the_user(tmp_path, 
     by_hand.succeed("waits")
     assert sorted(path.name for path in work.iterdir()) == ["theirs", "users", "waiting"]
     assert (work.parent / "replaced/waits/waiting").exists()
+
+
+def test_a_retry_does_not_bring_back_what_the_retry_beside_it_removed(tmp_path, store):
+    by_hand = RunByHand(tmp_path, ["a = 1", "b = 2"], store)
+    by_hand.succeed("t1")
+    run_store = RunStore(open_store(str(store)), "notebook", by_hand.run_id)
+    snapshots, manifest = Snapshots(run_store), Manifest.load(by_hand.export)
+    snapshots.take_back(manifest, "t1", [])
+    snapshots.begin("t1")
+    (part := run_store.local("work") / "part").touch()
+    snapshots.end("t1")
+    snapshots.begin("t2")
+    snapshots.take_back(manifest, "t1", [])
+    snapshots.begin("t1")
+    assert not part.exists()
+    snapshots.end("t2")
+    snapshots.take_back(manifest, "t2", [])
+    assert not part.exists()
 
 
 @pytest.fixture(params=["{}", "file://{}"], ids=["local", "remote"])
