@@ -11,7 +11,7 @@ from nbpipes.runtime import api, bridge
 
 from .frontend import current_request
 
-_DEFAULTS = {"schedule": None, "timezone": "UTC", "sample_date": None}
+_DEFAULTS: dict[str, Any] = {"schedule": None, "timezone": "UTC", "sample_date": None}
 
 
 class NotebookDates:

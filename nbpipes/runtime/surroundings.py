@@ -14,7 +14,7 @@ _SECRET = "secret:"
 
 def surroundings_of(shell: Any, workdir: Path | None) -> Surroundings:
     def placeholders() -> dict[str, str]:
-        texts = {}
+        texts: dict[str, str] = {}
         for name, secret in api.revealed_secrets.items():
             # Forms that read the same go by the first one's name.
             forms = {text: form for form, text in reversed(secret_forms(secret).items()) if text}
