@@ -10,7 +10,7 @@ from .kinds import Reduction, from_notebook
 def reduce_model(model: Any) -> Reduction:
     description = sys.modules["keras"].saving.serialize_keras_object(model)
     parts = (*model._flatten_layers(), getattr(model, "loss", None))
-    named = (part if hasattr(part, "__name__") else type(part) for part in parts)
+    named: list[Any] = [part if hasattr(part, "__name__") else type(part) for part in parts]
     custom = {each.__name__: each for each in named if from_notebook(each)}
     values = [[variable.numpy() for variable in group] for group in _variables(model)]
     state = values, getattr(model, "history", None)

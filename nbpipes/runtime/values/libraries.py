@@ -29,7 +29,7 @@ def reduce_design_matrix(matrix: Any) -> Reduction:
 def reduce_sql_context(context: Any) -> Reduction:
     queries = {name: f'select * from "{name}"' for name in context.tables()}
     tables = {name: context.execute(query, eager=False) for name, query in queries.items()}
-    return partial(type(context), eager=context._eager_execution), (tables,)
+    return partial(context.__class__, eager=context._eager_execution), (tables,)
 
 
 def reduce_transform(node: Any) -> Reduction:
