@@ -12,7 +12,7 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
-from ..errors import Refused, did_you_mean
+from ..errors import Refused
 from ..model import Plan, PlannedTask, Problem
 from ..remote import connect
 from ..remote.debugging import airflow_job
@@ -26,6 +26,7 @@ from ..wording import listed
 from .base import Command, Option, Request, Result
 from .forms import columns
 from .histories import AirflowHistory, History, LocalHistory
+from .planning import planned_task
 
 FILES_SHOWN = 3
 
@@ -88,10 +89,10 @@ def _describe(value: object) -> str:
 def debug(request: Request) -> Loaded:
     plan, named = request.plan(), request.options.task
     if named:  # before Airflow is asked anything
-        _find_task(plan, split_instance_id(named)[0])
+        planned_task(plan, split_instance_id(named)[0])
     run, job = _past_run(request, plan)
     task_id, index = split_instance_id(named or _first_failure(run))
-    task = _find_task(plan, task_id)
+    task = planned_task(plan, task_id)
     job = replace(job, task=task.id, map_index=_item(task, index, run))
     loaded = Loaded(instance_key(task.id, job.map_index), run, None)
     home = request.folder.resolve()
@@ -150,14 +151,6 @@ def _past_run(request: Request, plan: Plan) -> tuple[RunReport, Job]:
     if airflow:
         return run, airflow_job(airflow, plan, run.run_id, options.store)
     return run, local_job(plan, run.run_id)
-
-
-def _find_task(plan: Plan, task_id: str) -> PlannedTask:
-    tasks = {task.id: task for task in plan.tasks}
-    if task_id not in tasks:
-        fix = did_you_mean(task_id, tasks) or "`nbpipes graph` lists the tasks."
-        raise Refused(Problem("unknown-task", f"There is no task {task_id}.", fix))
-    return tasks[task_id]
 
 
 def _item(task: PlannedTask, index: int, run: RunReport) -> int | None:

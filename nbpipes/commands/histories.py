@@ -42,7 +42,8 @@ class History(ABC):
     def read_log(self, run: RunReport, task: TaskReport) -> str: ...
 
     @abstractmethod
-    def _rerun(self, run: RunReport, on_update: OnUpdate) -> RunReport: ...
+    def rerun(self, run: RunReport, on_update: OnUpdate, start: str | None = None) -> RunReport:
+        """Run again, in that run, what failed, or else `start`. The tasks below them follow."""
 
     def find_notebook(self, run: RunReport, task: TaskReport) -> str | None:
         return task.notebook
@@ -56,7 +57,7 @@ class History(ABC):
         if run.state == "success" and all(task.state != "failed" for task in run.tasks):
             cause = f"Nothing failed in run {run.run_id}."
             raise Refused(Problem("nothing-failed", cause, "Name another run with --run."))
-        return self._rerun(run, on_update)
+        return self.rerun(run, on_update)
 
     def failure(self, run: RunReport) -> str | None:
         """Why the run failed, in the words of its first failed tasks."""
@@ -103,10 +104,11 @@ class LocalHistory(History):
             return Path(task.log).read_text(encoding="utf-8", errors="replace")
         return ""
 
-    def _rerun(self, run: RunReport, on_update: OnUpdate) -> RunReport:
+    def rerun(self, run: RunReport, on_update: OnUpdate, start: str | None = None) -> RunReport:
         from ..runner.local import LocalRun, RunOptions
 
-        return LocalRun(accepted(self.plan), RunOptions(resume=run.run_id)).execute(on_update)
+        options = RunOptions(resume=run.run_id, start=start)
+        return LocalRun(accepted(self.plan), options).execute(on_update)
 
 
 class AirflowHistory(History):
@@ -142,8 +144,15 @@ class AirflowHistory(History):
         on_update(report := self._complete(ended))
         return report
 
-    def _rerun(self, run: RunReport, on_update: OnUpdate) -> RunReport:
-        self.airflow.clear_failed(self.dag_id, run.run_id)
+    def rerun(self, run: RunReport, on_update: OnUpdate, start: str | None = None) -> RunReport:
+        if start:
+            # The export adds a task that lists a mapped task's items, which may change too.
+            planned = {task.id for task in self.plan.tasks}
+            added = {t.id for t in self.airflow.report(self.dag_id, run.run_id).tasks} - planned
+            listing = [name for name in added if name.rstrip("_") == f"{start}_items"]
+            self.airflow.clear_from(self.dag_id, run.run_id, [start, *listing])
+        else:
+            self.airflow.clear_failed(self.dag_id, run.run_id)
         return self.follow(run.run_id, on_update)
 
     def _with_causes(self, run: RunReport) -> RunReport:

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from ..errors import Refused
-from ..model import Plan
+from ..errors import Refused, did_you_mean
+from ..model import Plan, PlannedTask, Problem
 
 
 def plan_notebook(path: Path) -> Plan:
@@ -19,3 +19,11 @@ def accepted(plan: Plan) -> Plan:
     if plan.errors:
         raise Refused(*plan.errors)
     return plan
+
+
+def planned_task(plan: Plan, task_id: str) -> PlannedTask:
+    tasks = {task.id: task for task in plan.tasks}
+    if task_id not in tasks:
+        fix = did_you_mean(task_id, tasks) or "`nbpipes graph` lists the tasks."
+        raise Refused(Problem("unknown-task", f"There is no task {task_id}.", fix))
+    return tasks[task_id]

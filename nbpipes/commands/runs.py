@@ -1,16 +1,16 @@
 """`runs`: the history of a pipeline, here or on an Airflow."""
 
-from argparse import ArgumentTypeError
 from dataclasses import dataclass
 
 from ..errors import Refused, did_you_mean
 from ..model import Problem
 from ..remote import connect
 from ..runner.report import RunReport, TaskReport
+from .arguments import positive
 from .base import Command, Option, Request, Result, RunsView
 from .forms import report_json
 from .histories import AirflowHistory, History, LocalHistory
-from .planning import plan_notebook
+from .planning import plan_notebook, planned_task
 from .run_forms import grid_text, run_text
 
 
@@ -66,24 +66,27 @@ class Log(Result):
 
 def runs(request: Request) -> Result:
     options = request.options
-    if options.log and options.rerun_failed:
-        raise _refusal("--log and --rerun-failed are two different requests.", "Keep one of them.")
+    requests = sum(map(bool, (options.log, options.rerun_failed, options.rerun_from)))
+    if requests > 1:
+        cause = "--log, --rerun-failed and --rerun-from are different requests."
+        raise _refusal(cause, "Keep one of them.")
     # Last night's runs can be read while today's notebook has errors.
     plan = plan_notebook(request.path)
     history: History = LocalHistory(plan)
     if options.airflow:
         history = AirflowHistory(plan, connect(options.airflow, request.folder, request.face.ask))
-    if not (options.run or options.log or options.rerun_failed):
+    if not (options.run or requests):
         return Grid(history, history.runs(options.limit))
     run = history.run(options.run or history.newest())
     if options.log:
         task = _find_task(run, options.log)
         return Log(run, task, history.read_log(run, task))
-    if options.rerun_failed:
-        with request.face.follow(plan) as on_update:
-            run = history.rerun_failed(run, on_update)
-        return OneRun(run, history.failure(run))
-    return OneRun(run)
+    if not requests:
+        return OneRun(run)
+    start = options.rerun_from and planned_task(plan, options.rerun_from).id
+    with request.face.follow(plan) as update:
+        run = history.rerun(run, update, start) if start else history.rerun_failed(run, update)
+    return OneRun(run, history.failure(run))
 
 
 def _find_task(run: RunReport, task_id: str) -> TaskReport:
@@ -101,12 +104,6 @@ def _refusal(cause: str, fix: str) -> Refused:
     return Refused(Problem("bad-argument", cause, fix))
 
 
-def _positive(text: str) -> int:
-    if not text.isdecimal() or not int(text):
-        raise ArgumentTypeError(f"{text!r} is not a whole number above 0")
-    return int(text)
-
-
 COMMAND = Command(
     "runs",
     runs,
@@ -119,7 +116,7 @@ COMMAND = Command(
         Option(
             "--limit",
             metavar="N",
-            type=_positive,
+            type=positive,
             default=10,
             help="How many runs the grid shows. The default is 10.",
         ),
@@ -130,6 +127,11 @@ COMMAND = Command(
             action="store_true",
             help="Run the failed tasks again with those that they held up, and follow the run.",
         ),
+        Option(
+            "--rerun-from",
+            metavar="TASK",
+            help="Run TASK and those below it again, as after a fix above the task that failed.",
+        ),
     ),
-    details="--log and --rerun-failed use the newest run, unless --run names another.",
+    details="--log and the reruns use the newest run, unless --run names another.",
 )

@@ -10,7 +10,7 @@ from urllib.parse import quote
 import requests
 from requests.adapters import HTTPAdapter, Retry
 
-from ..errors import Refused
+from ..errors import Refused, root_cause
 from ..model import Problem
 from ..runtime.errors import NbpipesError
 
@@ -163,7 +163,8 @@ class Api:
                 **options,
             )
         except requests.RequestException as error:
-            raise AirflowError(f"Airflow at {self.url} did not answer: {_root(error)}.") from None
+            cause = root_cause(error)
+            raise AirflowError(f"Airflow at {self.url} did not answer: {cause}.") from None
 
     def _refusal(self, error: AirflowError) -> Refused:
         if error.status not in (400, 401, 403):
@@ -198,10 +199,3 @@ def _document(response: requests.Response) -> Any:
         raise AirflowError(
             f"{response.url} did not answer with JSON.", response.status_code
         ) from None
-
-
-def _root(error: BaseException) -> BaseException:
-    """The innermost cause, which says "Connection refused" without three layers of wrapping."""
-    while inner := error.__cause__ or error.__context__:
-        error = inner
-    return error

@@ -78,9 +78,10 @@ def restore(plan: Plan, task: PlannedTask, job: Job, shell: Any) -> Restored:
     except BaseException as error:
         os.chdir(before)
         shutil.rmtree(scratch, ignore_errors=True)
-        if isinstance(error, HandOverError) and isinstance(error.__cause__, ModuleNotFoundError):
-            cause = f"The run's values need the module {error.__cause__.name}, which is not here."
-            raise Refused(Problem("no-module", cause, "Install it, and try again.")) from None
+        if isinstance(error, HandOverError) and isinstance(error.__cause__, ImportError):
+            cause = f"The run's values need a package that is not here: {error.__cause__}"
+            fix = "Install it as the workers have it, restart the kernel, and try again."
+            raise Refused(Problem("no-package", cause, fix)) from None
         raise
     defaults = {parameter.name: parameter.default for parameter in plan.pipeline.parameters}
     shell.user_ns.update(values := defaults | job.params | values)

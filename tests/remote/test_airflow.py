@@ -99,11 +99,13 @@ def test_deploy_trigger_read_debug_mend_and_rerun(airflow, cli, notebook, kernel
     run = answer.json["run"]
     assert (answer.status, answer.json["parsed"], run["state"]) == (1, True, "failed")
     assert "ZeroDivisionError" in answer.json["message"]
+    assert f"nbpipes debug {notebook} --airflow dev" in answer.json["message"]
     read, show = run["tasks"]
     assert [(item["id"], item["state"]) for item in read["items"]] == [("read[0]", "success")]
     assert show["notebook"].startswith(str(airflow.store))
 
     runs = ("runs", notebook, "--airflow", "dev")
+    assert "ZeroDivisionError" in cli(*runs, "--json").json["runs"][0]["tasks"][1]["message"]
     assert ["show", "FAILED"] in [line.split()[:2] for line in cli(*runs).out.splitlines()]
     assert "'read[0]'" in cli(*runs, "--log", "read").err
     assert read["items"][0]["notebook"] in cli(*runs, "--log", "read[0]").out
@@ -113,7 +115,7 @@ def test_deploy_trigger_read_debug_mend_and_rerun(airflow, cli, notebook, kernel
     assert kernel.run(f"%pipeline_debug {notebook} show --airflow dev").error == ""
     assert kernel.run("print(rows, repr(code), day, limit)").printed == "[0] '007' 2027-02-03 5\n"
 
-    write_notebook(notebook, [*CELLS, MENDED])
+    write_notebook(notebook, [cell.replace("n=[0]", "n=[0, 1]") for cell in [*CELLS, MENDED]])
     version = cli("deploy", notebook, "--json").json["version"]
     assert version != answer.json["version"]
     assert version in airflow.api("GET", "dags", notebook.stem, "details")["doc_md"]
@@ -121,6 +123,8 @@ def test_deploy_trigger_read_debug_mend_and_rerun(airflow, cli, notebook, kernel
     assert (rerun["run_id"], rerun["state"]) == (run["run_id"], "success")
     assert rerun["tasks"][0] == read  # it did not run again
     assert "got [datetime.date(2027, 2, 3), '007', [0]]" in cli(*runs, "--log", "show").out
+    assert cli(*runs, "--rerun-from", "read").status == 0
+    assert "'007', [0, 1]]" in cli(*runs, "--log", "show").out
 
 
 def test_an_import_error_is_shown_until_it_is_mended(cli, notebook):

@@ -30,3 +30,6 @@ def test_a_failed_run_is_listed_explained_and_rerun(cli, tmp_path):
     assert cli("runs", notebook, "--rerun-failed", "--json").json["state"] == "success"
     assert "shares [2.0, 6.0]" in cli("runs", notebook, "--log", "show").out
     assert "Nothing failed" in cli("runs", notebook, "--rerun-failed").err
+    again = cli("runs", notebook, "--rerun-from", "divide", "--json").json
+    assert again["run_id"] == run["run_id"]
+    assert [task["message"].split()[0] for task in again["tasks"]] == ["Reused", "Ran", "Ran"]
