@@ -310,6 +310,7 @@ class PlannedTask:
     writes_outside: bool = False
     can_stop: bool = False
     reads_paths: tuple[str, ...] = ()  # that it may read, probe or mention; `*` is any text
+    writes_paths: tuple[str, ...] = ()  # that it may write or append to
 
     @property
     def id(self) -> str:
