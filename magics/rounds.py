@@ -53,7 +53,7 @@ def rounds(line: MagicLine, assigned: tuple[str, ...]) -> Iterator[tuple[()]]:
     elif mapping:
         target, listing = mapping
         items = list(eval(compile(listing, "<--map>", "eval"), namespace))
-        yield from _each_item(namespace, target, items, assigned)
+        yield from _each_item(shell, target, items, assigned)
     else:
         yield ()
 
@@ -68,16 +68,18 @@ def _is_chosen(line: MagicLine) -> bool:
 
 
 def _each_item(
-    namespace: dict[str, Any], target: str, items: list[object], assigned: tuple[str, ...]
+    shell: Any, target: str, items: list[object], assigned: tuple[str, ...]
 ) -> Iterator[tuple[()]]:
     __tracebackhide__ = True
-    own = item_names(target)
+    namespace, own = shell.user_ns, item_names(target)
     start = {name: namespace[name] for name in (*own, *assigned) if name in namespace}
     results: dict[str, list[object]] = {name: [] for name in assigned if name not in own}
     for number, value in enumerate(items, 1):
         namespace.update(item := unpack_item(target, value))
         try:
             yield ()
+            # As at the end of a cell, figures are shown and closed, so each item draws its own.
+            shell.events.trigger("post_execute")
             for name, values in results.items():
                 values.append(namespace.get(name))
         except GeneratorExit:  # the body raised

@@ -10,6 +10,7 @@ from ..reading.parameters import parse_overrides
 from ..runner.local import LATEST, LocalRun, RunOptions
 from ..runner.report import RunReport, TaskReport
 from ..wording import count, duration
+from .arguments import positive
 from .base import Command, Option, Request, Result
 from .forms import report_json
 from .histories import LocalHistory
@@ -70,12 +71,6 @@ def _date(text: str) -> datetime:
         raise argparse.ArgumentTypeError(f"{text!r} is no date such as 2027-01-31") from None
 
 
-def _positive(text: str) -> int:
-    if not text.isdecimal() or not int(text):
-        raise argparse.ArgumentTypeError(f"{text!r} is no whole number above 0")
-    return int(text)
-
-
 COMMAND = Command(
     "run",
     run,
@@ -89,7 +84,7 @@ COMMAND = Command(
             help="Give a parameter another value. Repeat it for more.",
         ),
         Option("--date", type=_date, help="The run's logical date. The default is now."),
-        Option("--jobs", metavar="N", type=_positive, help="Run at most N tasks at a time."),
+        Option("--jobs", metavar="N", type=positive, help="Run at most N tasks at a time."),
         Option(
             "--from",
             dest="start",
