@@ -3,13 +3,14 @@
 from argparse import ArgumentTypeError
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timedelta
-from zoneinfo import ZoneInfo
+from functools import partial
 
 from ..errors import Refused
 from ..export.params import run_conf
 from ..model import Plan, Problem
+from ..reading.dates import run_context
 from ..reading.parameters import parse_overrides
-from ..reading.values import DURATION
+from ..reading.values import DURATION, MOMENT, Kind
 from ..reading.words import BadValue
 from ..remote import Target, connect, find_target
 from ..remote.airflow import Airflow
@@ -74,7 +75,7 @@ def deploy(request: Request) -> Deployed:
         if not request.options.trigger:
             return result
         history = AirflowHistory(plan, airflow)
-        run_id = _trigger(airflow, plan, conf, request.face)
+        run_id = _trigger(airflow, plan, conf, request.options.date, request.face)
         with request.face.follow(plan) as on_update:
             result = replace(result, run=(run := history.follow(run_id, on_update)))
         if why := history.failure(run):
@@ -105,18 +106,23 @@ def _checked(request: Request) -> tuple[Plan, Target, dict[str, object]]:
     if options.param and not options.trigger:
         fix = "Add --trigger, or change the default in the notebook."
         problems.append(Problem("bad-argument", "-p sets parameters for one run only.", fix))
+    if options.date and not options.trigger:
+        problems.append(Problem("bad-argument", "--date is the date of one run.", "Add --trigger."))
     if problems:
         raise Refused(*problems)
     return plan, target, run_conf(plan.pipeline.parameters, values)
 
 
-def _trigger(airflow: Airflow, plan: Plan, conf: dict[str, object], face: Face) -> str:
-    dag_id = plan.settings.dag_id
-    now = datetime.now(ZoneInfo(plan.settings.timezone)).replace(tzinfo=None)
-    start, end = plan.settings.start_date, plan.settings.end_date
-    if not airflow.api.is_v2 and not (start or now) <= now <= (end or now):
+def _trigger(
+    airflow: Airflow, plan: Plan, conf: dict[str, object], date: datetime | None, face: Face
+) -> str:
+    dag_id, settings = plan.settings.dag_id, plan.settings
+    dates = run_context("", settings.schedule, settings.timezone, date)
+    moment = dates.logical_date.replace(tzinfo=None)
+    is_inside = (settings.start_date or moment) <= moment <= (settings.end_date or moment)
+    if not is_inside and (date or not airflow.api.is_v2):
         raise AirflowError(  # it would call such a run a success
-            "Airflow 2 runs no task of a run outside --start-date and --end-date.\n"
+            "Airflow runs no task of a run whose date is outside --start-date and --end-date.\n"
             "  Fix: change those dates, or try the pipeline with `run --airflow`."
         )
     if airflow.is_paused(dag_id):
@@ -129,17 +135,16 @@ def _trigger(airflow: Airflow, plan: Plan, conf: dict[str, object], face: Face) 
         face.say(
             f"Unpaused {dag_id}{', so its schedule runs too' if plan.settings.schedule else ''}."
         )
-    run_id = airflow.trigger(dag_id, conf)
+    run_id = airflow.trigger(dag_id, conf, dates=dates if date else None)
     face.say(f"Started {airflow.page_url(dag_id, run_id)}")
     return run_id
 
 
-def _duration(text: str) -> timedelta:
+def _read(kind: Kind, text: str) -> object:
     try:
-        duration: timedelta = DURATION.read(text)
+        return kind.read(text)
     except BadValue as error:
         raise ArgumentTypeError(f"{error.cause} {error.fix}".rstrip(".")) from None
-    return duration
 
 
 COMMAND = Command(
@@ -158,12 +163,17 @@ COMMAND = Command(
         Option(
             "--wait",
             metavar="DURATION",
-            type=_duration,
+            type=partial(_read, DURATION),
             default=timedelta(minutes=10),
             help="How long to wait for that. The default is 10m.",
         ),
         Option(
             "--trigger", action="store_true", help="Unpause the DAG, start a run and follow it."
+        ),
+        Option(
+            "--date",
+            type=partial(_read, MOMENT),
+            help="Give that run the dates of this day's scheduled run.",
         ),
         Option(
             "-p",

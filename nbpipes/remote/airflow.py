@@ -14,6 +14,7 @@ from urllib.parse import urlencode
 from ..export.writer import DAG_FILE
 from ..runner.report import ENDED, RunReport, TaskReport
 from ..runtime.airflow.settings import XCOM_KEY
+from ..runtime.job import RunContext
 from .publish import version_in
 from .reports import Json, log_text, run_report, split_instance_id
 from .rest import AirflowError, Api, route
@@ -59,14 +60,28 @@ class Airflow:
         change = {"params": {"update_mask": "is_paused"}, "json": {"is_paused": False}}
         self.api.call("PATCH", route("dags", dag_id), **change)
 
-    def trigger(self, dag_id: str, conf: Mapping[str, object], run_id: str | None = None) -> str:
+    def trigger(
+        self,
+        dag_id: str,
+        conf: Mapping[str, object],
+        run_id: str | None = None,
+        dates: RunContext | None = None,
+    ) -> str:
         """Start one run, and return its id."""
         run_id = run_id or new_run_id()
         undated = {"logical_date": None} if self.api.is_v2 else {}
         body = {"dag_run_id": run_id, "conf": dict(conf), **undated}
+        if dates:
+            names = ("logical_date", "data_interval_start", "data_interval_end")
+            body |= zip(names, dates.dates_as_text(), strict=True)
         try:
             self.api.call("POST", route("dags", dag_id, "dagRuns"), json=body)
         except AirflowError as error:
+            if dates and error.status == 409:
+                raise AirflowError(
+                    f"{dag_id} has a run of {dates.logical_date} already.\n"
+                    "  Fix: clear that run to have it run again. `runs --airflow` lists it."
+                ) from None
             if error.status is not None and error.status < 500:
                 raise
             # The answer may be all that was lost. We chose the id, so we can look.
