@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..model import Problem, Settings
-from .files import Paths, folders_above, is_relative
+from .files import Paths, folders_above, is_relative, is_specific
 from .folder import MOST_FILES, Folder, is_credential
 from .left_behind import is_project_file, names_left_behind
 from .library import listed
@@ -61,7 +61,7 @@ class Copies:
         if not self._has_unknown_path:
             return {}
         uses = (use for step in steps for use in step.files if use.mode in WRITING)
-        written = {use.path for use in uses if is_relative(use.path) and _is_specific(use.path)}
+        written = {use.path for use in uses if is_relative(use.path) and is_specific(use.path)}
         chosen = {posixpath.dirname(path) for path in self._included}
         lists_all = bool(self._listing) and not self._is_filtered
         return {
@@ -116,7 +116,7 @@ class Copies:
         if use.mode == "write":
             self._written.setdefault(path, []).append(use)
             # Writing `*.csv` says too little to rule out that `sales.csv` is an input.
-            if "*" in path and _is_specific(posixpath.splitext(posixpath.basename(path))[0]):
+            if "*" in path and is_specific(posixpath.splitext(posixpath.basename(path))[0]):
                 self._written_patterns.add(path)
         elif use.mode == "append":
             self._appended |= {path: use} if use.sure else {}
@@ -139,7 +139,7 @@ class Copies:
             self._read[use.path] = use
         if use.mode == "probe" and self._folder.has_folder(use.path):
             self.folders.update({use.path} - self._made_folders - {"."})
-        elif _is_specific(use.path):
+        elif is_specific(use.path):
             self._copy(step, use, self._folder.matching(use.path), use.path)
             self._keep_listed_folder(step, use)
         else:
@@ -262,10 +262,6 @@ def _named_in(text: str) -> list[str]:
 
 def _suffix(path: str) -> str:
     return posixpath.splitext(path)[1][1:].lower()
-
-
-def _is_specific(path: str) -> bool:
-    return any(character.isalnum() for character in path)
 
 
 def _is_data(path: str, use: FileUse) -> bool:

@@ -1,7 +1,7 @@
 """Apply what a library's rule says about files, databases, random numbers and the process."""
 
 from .databases import use_database
-from .files import normalise
+from .files import is_specific, normalise
 from .library import Rule, is_familiar, listed, method_rule, verb_rule
 from .repeats import note_assignment, note_setter
 from .steps import FileMode
@@ -102,6 +102,9 @@ def _use_files(walk: Walk, rule: Rule, arguments: Arguments) -> None:
                 paths = from_spellings(stem + rule.suffix for stem in stems)
             asked = _MODES.get(only_text(arguments.pick("mode|filemode")))
             walk.use_file(paths, asked if asked and mode in _MODES.values() else mode)
+            for path in spellings(paths) if rule.lazy else ():
+                if is_specific(path := normalise(walk.directory, path)):
+                    walk.lazy_paths.add(path)
             walk.log_files = union(walk.log_files, paths if rule.logs else ())
     if rule.logs and walk.log_files:
         walk.use_file(walk.log_files, "append", is_sure=False)
@@ -144,5 +147,6 @@ def mention_paths(walk: Walk, arguments: Arguments, call: str = "") -> None:
         is_there = (
             verb.reads and text.isidentifier() and walk.folder.has(normalise(walk.directory, text))
         )
-        if thing.kind == "path" or looks_like_path(text) or is_there:
+        is_folder = verb.writes and text.isidentifier()
+        if thing.kind == "path" or looks_like_path(text) or is_there or is_folder:
             walk.use_file((thing,), mode, is_sure=False)

@@ -38,6 +38,11 @@ def is_relative(path: str) -> bool:
     return not (is_url(path) or path.startswith(("/", "~")))
 
 
+def is_specific(path: str) -> bool:
+    """Whether something is known of it."""
+    return any(character.isalnum() for character in path)
+
+
 def _may_overlap(one: str, other: str) -> bool:
     """Whether the two may be the same path, or one lie inside the other."""
     return any(

@@ -18,6 +18,7 @@ class Rule:
     receiver: str = ""
     changes: str = ""
     reads: str = ""
+    lazy: str = ""
     default: str = ""
     probes: str = ""
     writes: str = ""

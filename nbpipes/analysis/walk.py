@@ -13,11 +13,11 @@ from itertools import islice
 from typing import NamedTuple
 
 from ..model import Block, Cell, Problem
-from .files import normalise
+from .files import Paths, normalise
 from .folder import Folder
 from .library import is_described
 from .namespace import BUILTINS, Namespace
-from .steps import EVERYTHING, SAME_OBJECT, Branch, FileMode, FileUse, Place, Reason, Step
+from .steps import EVERYTHING, SAME_OBJECT, WRITING, Branch, FileMode, FileUse, Place, Reason, Step
 from .text import LONGEST_TEXT, spellings
 from .things import (
     GAP,
@@ -61,6 +61,7 @@ class Walk(ABC):
         self.statement: ast.stmt = ast.Pass()
         self.branches: tuple[Branch, ...] = ()  # those of `if` and `try` that lead to it
         self.problems: list[Problem] = []
+        self.lazy_paths = Paths()
         self.unknown: list[Unknown] = []
 
         # How deep the walk stands in each kind of construct.
@@ -298,6 +299,9 @@ class Walk(ABC):
             use = FileUse(normalise(self.directory, path), mode, self.place, sure, self.branches)
             self.step.files.append(use)
             self.step.chance_and_effects += mode == "write"
+            if mode in WRITING and any(self.lazy_paths.overlapping(use.path)):
+                self.step.affect_outside(f"rewrites {use.path}, which a value still reads")
+                self.set_state(f"the file {use.path}")
 
     def _acting_scope(self) -> Scope:
         """The scope whose paths we follow. It is where `:=` in a comprehension binds."""

@@ -11,12 +11,15 @@ import gc
 import linecache
 import types
 import typing
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from typing import Any
 
 from .kinds import MERGE, Reduction, Unstorable, from_notebook
 
+_HARMLESS_BASES = (object, dict, list, defaultdict, abc.ABC, typing.Generic)
+_PICKLING_HOOKS = {"__new__", "__reduce__", "__reduce_ex__", "__getstate__", "__setstate__"}
 _FUNCTION_FIELDS = (
     "__name__", "__qualname__", "__module__", "__doc__", "__defaults__", "__kwdefaults__",
     "__annotate__" if hasattr(types.FunctionType, "__annotate__") else "__annotations__",
@@ -109,8 +112,12 @@ def _fill_class(cls: Any, state: tuple[Callable[..., object], object, dict[str, 
 
 
 def is_plain_class(cls: type) -> bool:
-    harmless = (object, dict, list, abc.ABC, typing.Generic)
-    return from_notebook(cls) and all(from_notebook(c) or c in harmless for c in cls.__mro__)
+    own = [each for each in cls.__mro__ if each not in _HARMLESS_BASES]
+    if own and all(map(from_notebook, own)):
+        return True
+    # Pickle would fill a library's container through its overrides, or lose its attributes.
+    is_container = bool(own) and issubclass(cls, dict | list)
+    return is_container and all(_PICKLING_HOOKS.isdisjoint(vars(each)) for each in own)
 
 
 def reduce_plain_instance(instance: Any) -> Reduction:

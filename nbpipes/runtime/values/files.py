@@ -1,8 +1,10 @@
 """Open files: opened again by name, at the same place."""
 
+import csv
 import gc
 import io
 import os
+from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
 
@@ -71,6 +73,47 @@ def _closed_file(name: str, mode: str) -> Any:
     file = _open_file(name, os.devnull, 0, {"mode": mode})
     file.close()
     return file
+
+
+def reduce_row_writer(writer: Any) -> Reduction:
+    [write] = (each for each in gc.get_referents(writer) if hasattr(each, "__self__"))
+    return _row_writer, (write.__self__, _format_of(writer))
+
+
+def _row_writer(file: Any, options: dict[str, Any]) -> Any:
+    return csv.writer(file, **options)
+
+
+def reduce_row_reader(reader: Any) -> Reduction:
+    held = (each for each in gc.get_referents(reader) if not isinstance(each, type))
+    [lines] = (each for each in held if hasattr(each, "__next__"))
+    source = lines.source if isinstance(lines, _Resumed) else lines
+    return _row_reader, (source, _format_of(reader), reader.line_num)
+
+
+class _Resumed:
+    """Gives blank lines first, as a reader's `line_num` can be set in no other way."""
+
+    def __init__(self, source: Iterator[str], blanks: int) -> None:
+        self.source, self._blanks = source, blanks
+
+    def __iter__(self) -> Iterator[str]:
+        return self
+
+    def __next__(self) -> str:
+        self._blanks -= 1
+        return next(self.source) if self._blanks < 0 else ""
+
+
+def _row_reader(source: Iterator[str], options: dict[str, Any], line_number: int) -> Any:
+    reader = csv.reader(_Resumed(source, line_number), **options)
+    for _ in range(line_number):
+        next(reader)
+    return reader
+
+
+def _format_of(rows: Any) -> dict[str, Any]:
+    return {name: getattr(rows.dialect, name) for name in dir(rows.dialect) if name[0] != "_"}
 
 
 def reduce_temporary_file(wrapper: Any) -> Reduction:

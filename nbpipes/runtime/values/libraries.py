@@ -26,6 +26,10 @@ def reduce_design_matrix(matrix: Any) -> Reduction:
     return plain.view, (matrix.view(plain), type(matrix)), dict(vars(matrix)), None, None, _update
 
 
+def reduce_marked_text(text: Any) -> Reduction:
+    return _new_element, (type(text), str(text)), dict(vars(text)), None, None, _update
+
+
 def reduce_sql_context(context: Any) -> Reduction:
     queries = {name: f'select * from "{name}"' for name in context.tables()}
     tables = {name: context.execute(query, eager=False) for name, query in queries.items()}

@@ -15,6 +15,7 @@ import cloudpickle
 from ..process.imports import Imports
 from . import (
     arrays,
+    boosting,
     builtin,
     clients,
     databases,
@@ -48,17 +49,22 @@ _REDUCERS: dict[str, Reducer] = {
     "concurrent.ProcessPoolExecutor": handles.reduce_executor,
     "concurrent.ThreadPoolExecutor": handles.reduce_executor,
     "_contextvars.ContextVar": builtin.reduce_context_variable,
+    "_csv.reader": files.reduce_row_reader,
+    "_csv.writer": files.reduce_row_writer,
     "_duckdb.DuckDBPyConnection": duckdb.reduce_connection,
     "duckdb.DuckDBPyConnection": duckdb.reduce_connection,
     "functools._lru_cache_wrapper": definitions.reduce_cached_function,
     "_io._IOBase": files.reduce_file,
     "itertools.count": builtin.reduce_count,
     "keras.Model": keras.reduce_model,
+    "lightgbm.Dataset": boosting.reduce_dataset,
     "logging.FileHandler": files.reduce_log_handler,
     "matplotlib.CallbackRegistry": libraries.reduce_callbacks,
     "matplotlib.Figure": libraries.reduce_figure,
+    "matplotlib.FontPath": libraries.reduce_marked_text,
     "matplotlib.TransformNode": libraries.reduce_transform,
     "numpy.NpzFile": files.reduce_saved_arrays,
+    "pandas.ExcelWriter": definitions.reduce_plain_instance,
     "pathlib.PurePath": lambda path: (type(path), (str(path),)),  # whole, for `Placeholders`
     "patsy.*": libraries.reduce_by_attributes,
     "patsy.DesignMatrix": libraries.reduce_design_matrix,
@@ -66,6 +72,7 @@ _REDUCERS: dict[str, Reducer] = {
     "psycopg.Connection": databases.reduce_postgres,
     "psycopg2.connection": databases.reduce_postgres,
     "re.Match": builtin.reduce_match,
+    "requests.Session": definitions.reduce_plain_instance,
     "sqlalchemy.Connection": databases.reduce_engine_connection,
     "sqlalchemy.Engine": databases.reduce_engine,
     "sqlite3.Connection": sqlite.reduce_connection,
@@ -79,6 +86,7 @@ _REDUCERS: dict[str, Reducer] = {
     "weakref.ReferenceType": builtin.reduce_weak_reference,
     "weakref.WeakKeyDictionary": builtin.reduce_weak_mapping,
     "weakref.WeakValueDictionary": builtin.reduce_weak_mapping,
+    "xgboost.DMatrix": boosting.reduce_matrix,
 }
 
 
