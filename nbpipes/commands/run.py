@@ -16,7 +16,7 @@ from .forms import report_json
 from .histories import LocalHistory
 from .run_forms import summary_text
 
-_LOCAL_ONLY = ("date", "jobs", "start", "until", "only", "resume", "changed")
+_LOCAL_ONLY = ("jobs", "start", "until", "only", "resume", "changed")
 _RESUME = "After a fix, --resume runs only what failed and what lies below it."
 
 
@@ -53,15 +53,15 @@ def run(request: Request) -> Ran:
     params = parse_overrides(plan.pipeline.parameters, given.param)
     local = {name: getattr(given, name) for name in _LOCAL_ONLY}
     if given.airflow and any(local.values()):
-        cause = "--airflow runs the whole pipeline once, so it takes only -p."
+        cause = "--airflow runs the whole pipeline once, so it takes only -p and --date."
         raise Refused(Problem("bad-argument", cause, "Leave out the other options, or --airflow."))
     with request.face.follow(plan) as update:
         if given.airflow:
             from ..remote.scratch_run import run_on_airflow
 
-            return Ran(plan, run_on_airflow(plan, params, update), is_local=False)
+            return Ran(plan, run_on_airflow(plan, params, update, given.date), is_local=False)
         local["resume"] = LATEST if given.resume else None
-        return Ran(plan, LocalRun(plan, RunOptions(params, **local)).execute(update))
+        return Ran(plan, LocalRun(plan, RunOptions(params, given.date, **local)).execute(update))
 
 
 def _date(text: str) -> datetime:
@@ -83,7 +83,7 @@ COMMAND = Command(
             default=[],
             help="Give a parameter another value. Repeat it for more.",
         ),
-        Option("--date", type=_date, help="The run's logical date. The default is now."),
+        Option("--date", type=_date, help="Use the dates of this day's scheduled run."),
         Option("--jobs", metavar="N", type=positive, help="Run at most N tasks at a time."),
         Option(
             "--from",

@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 from typing import Any, Literal
 
 from ..errors import did_you_mean
+from ..runtime.durations import AMOUNT, NUMBER, UNIT_LENGTHS, parse_duration
 from . import limits
 from .assets import check_asset
 from .literals import NOT_PYTHON, literal_source, parse_literal
@@ -29,20 +30,6 @@ TRIGGER_RULES = ("all_success", "all_failed", "all_done", "all_skipped", "one_su
 ONE_LIST = "Map over pairs: a, b=itertools.product(xs, ys), or a, b=zip(xs, ys)."
 
 _PRESET_ALIASES = {"@annually": "@yearly", "@midnight": "@daily"}
-_UNITS = {
-    "w": ("week", "weeks"),
-    "d": ("day", "days"),
-    "h": ("hr", "hrs", "hour", "hours"),
-    "m": ("min", "mins", "minute", "minutes"),
-    "s": ("sec", "secs", "second", "seconds"),
-}
-_UNIT_LENGTHS = {
-    spelling: timedelta(**{names[-1]: 1})
-    for letter, names in _UNITS.items()
-    for spelling in (letter, *names)
-}
-_NUMBER = r"[0-9]+(?:\.[0-9]+)?"
-_AMOUNT = re.compile(rf"({_NUMBER}) *([a-z]+) *")
 
 
 @dataclass(frozen=True)
@@ -54,20 +41,19 @@ class Kind:
 
 
 def read_duration(text: str) -> timedelta:
-    spelled = f"{text}s" if re.fullmatch(_NUMBER, text) else text
-    amounts = _AMOUNT.findall(spelled) if re.fullmatch(f"(?:{_AMOUNT.pattern})+", spelled) else []
-    if not amounts or any(unit not in _UNIT_LENGTHS for _, unit in amounts):
-        raise BadValue(f"{text!r} is not a duration.", "Write one like 30s, 10m, 1h30m or 2d.")
     try:
-        return sum((float(n) * _UNIT_LENGTHS[unit] for n, unit in amounts), timedelta())
+        length = parse_duration(text)
     except OverflowError:
         raise BadValue(f"{text} is too long a time.", "Write a shorter one.") from None
+    if length is None:
+        raise BadValue(f"{text!r} is not a duration.", "Write one like 30s, 10m, 1h30m or 2d.")
+    return length
 
 
 def write_duration(length: timedelta) -> str:
     parts = []
     for unit in "dhm":
-        count, length = divmod(length, _UNIT_LENGTHS[unit])
+        count, length = divmod(length, UNIT_LENGTHS[unit])
         parts.append(f"{count}{unit}" if count else "")
     seconds = f"{length.total_seconds():f}".rstrip("0").rstrip(".")
     return "".join(parts) + (f"{seconds}s" if length or not any(parts) else "")
@@ -85,7 +71,7 @@ def _read_schedule(text: str) -> str | timedelta | None:
         return None
     if (preset := _PRESET_ALIASES.get(text, text)) in PRESETS:
         return preset
-    if re.fullmatch(rf"(?:{_AMOUNT.pattern})+", text):
+    if re.fullmatch(rf"(?:{AMOUNT.pattern})+", text):
         return _read_positive_duration(text)
     if fault := _cron_fault(text):
         raise BadValue(
@@ -280,8 +266,8 @@ TAGS = _matching(
 )
 ADDRESSES = _matching("list", r"[^@\s]+@[^@\s]+", "an e-mail address", "team@example.com")
 URIS = Kind("words", check_asset)
-CPU = _matching("word", rf"{_NUMBER}m?", "an amount of CPU", "2 or 500m")
-MEMORY = _matching("word", rf"{_NUMBER}(?:[KMGTPE]i|[kMGTPE])?", "an amount of memory", "4Gi")
+CPU = _matching("word", rf"{NUMBER}m?", "an amount of CPU", "2 or 500m")
+MEMORY = _matching("word", rf"{NUMBER}(?:[KMGTPE]i|[kMGTPE])?", "an amount of memory", "4Gi")
 COUNT = _count(0)
 POSITIVE_COUNT = _count(1)
 ID = Kind("word", lambda text: check_id(_composed(text)))

@@ -3,11 +3,13 @@
 import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 
 from ..export import write_export
 from ..export.params import run_conf
 from ..model import Plan
+from ..reading.dates import run_context
 from ..runner.report import ENDED, RunReport, TaskReport
 from ..runtime.store import RunStore, open_store
 from .airflow import Airflow, new_run_id
@@ -16,11 +18,17 @@ from .scratch import ScratchAirflow, find_airflow
 
 
 def run_on_airflow(
-    plan: Plan, params: Mapping[str, object], on_update: Callable[[RunReport], None]
+    plan: Plan,
+    params: Mapping[str, object],
+    on_update: Callable[[RunReport], None],
+    date: datetime | None = None,
 ) -> RunReport:
     """Run the pipeline once on the installed Airflow. Its operators really fire."""
     conf, program = run_conf(plan.pipeline.parameters, params), find_airflow()
     dag_id, run_id = plan.settings.dag_id, new_run_id()
+    settings = plan.settings
+    date = date or settings.sample_date
+    dates = run_context(run_id, settings.schedule, settings.timezone, date) if date else None
     waiting = tuple(TaskReport(task.id, "scheduled") for task in plan.tasks)
     on_update(RunReport(dag_id, run_id, "queued", waiting))
     with tempfile.TemporaryDirectory(prefix="nbpipes-airflow-", ignore_cleanup_errors=True) as home:
@@ -39,7 +47,7 @@ def run_on_airflow(
         with server:
             server.wait_until_parsed(export)
             server.client.unpause(dag_id)
-            server.client.trigger(dag_id, conf, run_id)
+            server.client.trigger(dag_id, conf, run_id, dates)
             report = as_planned(server.wait_for("the run", ended, seconds=float("inf")), plan)
             report = _with_kept_logs(server.client.with_outcomes(report), server.client)
     on_update(report)
