@@ -13,6 +13,8 @@ from .order import Order, order_steps
 from .reader import Reader
 from .steps import WRITING, members
 
+_CHANGING = ("write", "append")  # making a folder says nothing of the files in it
+
 
 def plan_pipeline(pipeline: Pipeline) -> Plan:
     """Never raises for a fault in the notebook: those are in `Plan.problems`."""
@@ -92,6 +94,7 @@ def _planned_tasks(reader: Reader, order: Order) -> Iterator[PlannedTask]:
             writes_outside=step.outside_effect is not None,
             can_stop=step.can_stop,
             reads_paths=tuple(sorted({u.path for u in uses if u.mode not in WRITING})),
+            writes_paths=tuple(sorted({u.path for u in step.files if u.mode in _CHANGING})),
         )
         for block in step.settings:
             settings.pop(block.source, None)

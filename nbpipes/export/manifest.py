@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import fields
 
+from ..analysis.files import is_relative
 from ..model import Block, Plan, PlannedTask, Replay
 from ..reading.functions import imported_names
 from ..reading.python import parse_block
@@ -85,12 +86,14 @@ def manifest_bytes(plan: Plan, notebooks: dict[str, str], sources: dict[Block, s
 
 def _steps(plan: Plan, notebooks: dict[str, str]) -> Iterator[Step]:
     tolerant: set[str] = set()
+    folder = notebook_folder(plan)
     for order, task in enumerate(plan.tasks):
         options = task.task.options
         if options.trigger_rule not in (None, "all_success") or not tolerant.isdisjoint(
             task.upstream
         ):
             tolerant.add(task.id)
+        written = (path for path in task.writes_paths if is_relative(path) and path.strip("./*"))
         yield Step(
             id=task.id,
             order=order,
@@ -105,6 +108,7 @@ def _steps(plan: Plan, notebooks: dict[str, str]) -> Iterator[Step]:
             setters=list(task.setters),
             assigns=list(task.assigns),
             chosen=task.task.chosen or None,
+            writes=[posixpath.normpath(f"{folder}/{path}") for path in written],
             when=task.task.own_when,
             map=list(options.map) if options.map else None,
             imports=sorted(_imports(task)) if options.map else [],

@@ -2,7 +2,6 @@
 
 import filecmp
 import os
-import re
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -13,7 +12,7 @@ from ..analysis.files import is_relative
 from ..export.manifest import copied_path
 from ..model import Plan, PlannedTask
 from ..runtime import bridge
-from ..runtime.copies import FOLDER, marks_in
+from ..runtime.copies import FOLDER, covers, marks_in
 from ..runtime.engine_settings import KERNEL_ENVIRONMENT
 from ..runtime.manifest import COPIED_FILES, Manifest
 from ..runtime.process.outside import signature
@@ -146,7 +145,7 @@ class Reuse:
                 if not 0 < _changed_at(path) < before.started:
                     yield path
         for path, _ in sorted(before.named_files.items() ^ now.named_files.items()):
-            is_read = any(_covers("*" + p.lstrip("~."), path) for p in task.reads_paths)
+            is_read = any(covers("*" + p.lstrip("~."), path) for p in task.reads_paths)
             if is_read or written.get(path) != signature(path):
                 yield path
 
@@ -215,7 +214,7 @@ class Reuse:
                 names & record.files_read.keys() or folders & {*record.folders_listed}
                 for record in self._records[task.id]
             )
-            or any(is_relative(p) and _covers(p, name) for p in self._now.patterns(task))
+            or any(is_relative(p) and covers(p, name) for p in self._now.patterns(task))
         )
 
     def _clear(self, tasks: list[str]) -> None:
@@ -266,12 +265,6 @@ class Reuse:
         records = (record for step in beside for record in self._records.get(step.id, ()))
         theirs = {name for record in records for name in record.files_written}
         return {name: mark for name, mark in touched.items() if name not in theirs}
-
-
-def _covers(pattern: str, path: str) -> bool:
-    """Whether the pattern may name the file, or a folder above it."""
-    start = ".*".join(map(re.escape, pattern.split("*")))
-    return pattern == "." or bool(re.match(f"{start}(/|$)", path, re.S))
 
 
 def _changed_at(path: str) -> int:

@@ -4,6 +4,7 @@ import fcntl
 import filecmp
 import json
 import os
+import re
 import shutil
 import stat
 from collections.abc import Iterator
@@ -39,6 +40,12 @@ def marks_in(root: Path) -> dict[str, str]:
                 status = os.lstat(f"{folder}/{name}")
                 marks[prefix + name] = FOLDER if stat.S_ISDIR(status.st_mode) else _mark(status)
     return marks
+
+
+def covers(pattern: str, path: str) -> bool:
+    """Whether the pattern may name the file, or a folder above it."""
+    start = ".*".join(map(re.escape, pattern.split("*")))
+    return pattern == "." or bool(re.match(f"{start}(/|$)", path, re.S))
 
 
 def files_under(root: Path) -> Iterator[str]:

@@ -29,6 +29,7 @@ class Step:
     setters: list[str] = field(default_factory=list)
     assigns: list[str] = field(default_factory=list)
     chosen: str | None = None  # true if the branches that it follows chose it
+    writes: list[str] = field(default_factory=list)  # among the copied files; `*` is any text
     when: str | None = None
     map: list[str] | None = None
     imports: list[str] = field(default_factory=list)  # with `map`: names that make no list

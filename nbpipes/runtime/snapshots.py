@@ -1,7 +1,7 @@
 """Takes back what programs and native libraries did to the working folder, which nobody saw.
 
 It compares the folder before and after an attempt. So a change that was made while another task
-ran may be that task's, and stays.
+ran may be that task's, and stays, unless the plan says who writes there.
 """
 
 import json
@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .copies import FOLDER, forget_copy, fresh_marks, marks_in
+from .copies import FOLDER, covers, forget_copy, fresh_marks, marks_in
 from .errors import HandOverError
 from .manifest import Manifest
 from .record import digest_of
@@ -117,11 +117,14 @@ class Snapshots:
             changed = snapshot.changes(now)
             first |= {name: snapshot.before.get(name) for name in changed}
             ours |= {name for name in changed if snapshot.left(name, now)}
+        # No task beside these writes there, or the plan would have ordered it.
+        patterns = [pattern for each in tasks for pattern in manifest.steps[each].writes]
+        planned = {name for name in ours if any(covers(each, name) for each in patterns)}
         above = {step.id for step in manifest.ancestors(task)}
         for other, snapshot in snapshots.items():
             # With a trigger rule of its own, a task may run beside one that is above it.
             if other not in above or (snapshot.after is None and manifest.steps[task].tolerant):
-                ours -= {*snapshot.changes(now), *snapshot.earlier}
+                ours -= {*snapshot.changes(now), *snapshot.earlier} - planned
             elif snapshot.after is not None:  # it may have run again since
                 ours -= {name for name in snapshot.changes(now) if snapshot.left(name, now)}
         return {name: first[name] for name in ours}

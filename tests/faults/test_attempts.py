@@ -75,6 +75,19 @@ def test_a_retry_leaves_the_files_of_a_task_beside_it_and_of_the_user(tmp_path, 
     assert (work.parent / "replaced/waits/waiting").exists()
 
 
+def test_a_retry_writes_a_table_once_although_another_task_ran_beside_it(tmp_path, store):
+    tasks = [
+        "%%pipeline_task save\n"
+        "pd.DataFrame({'k': [1], 'v': [2]}).to_parquet('table', partition_cols=['k'])",
+        "%%pipeline_task beside\nx = 1",
+    ]
+    by_hand = RunByHand(tmp_path, ["import pandas as pd", *tasks], store)
+    by_hand.succeed("t1")
+    Snapshots(RunStore(open_store(str(store)), "notebook", by_hand.run_id)).begin("beside")
+    by_hand.succeed("save", "save")
+    assert len(list(Path(by_hand.outcomes["save"].workdir).glob("table/*/*.parquet"))) == 1
+
+
 def test_a_retry_does_not_bring_back_what_the_retry_beside_it_removed(tmp_path, store):
     by_hand = RunByHand(tmp_path, ["a = 1", "b = 2"], store)
     by_hand.succeed("t1")
