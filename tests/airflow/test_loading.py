@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from support.airflow_expected import EXPECTED
 from support.airflow_notebooks import (
     QUICKSTART,
-    Markdown,
     export_notebook,
     in_airflow,
     write_notebook,
 )
+from support.pipelines import Markdown
 
 from nbpipes.reading.magic_line import write_line
 from nbpipes.reading.options import OPERATOR, PIPELINE, TASK

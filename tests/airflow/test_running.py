@@ -1,11 +1,10 @@
 """Exports under real schedulers. All runs start together, and each test waits for its own."""
 
-import email
-import email.policy
 import json
 import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from datetime import UTC, date, datetime
 from pathlib import Path
 from time import time_ns
@@ -13,11 +12,11 @@ from types import SimpleNamespace
 
 import nbformat
 import pytest
-from aiosmtpd.controller import Controller
 from nbclient import NotebookClient
 from support.airflow_notebooks import QUICKSTART, export_notebook, plan_of, write_notebook
 from support.airflow_scenarios import SCENARIOS, write_wheel
 from support.faults import assert_ended, once
+from support.mail import receiving_mail
 
 from nbpipes.export.params import run_conf
 from nbpipes.remote import scratch
@@ -34,12 +33,6 @@ OVERRIDES = {
     "nothing": [1, "a"],
 }
 STARTED_BY_AIRFLOW = ("export_backfill", "export_reader")
-
-
-class Mailbox(list):
-    async def handle_DATA(self, server, session, envelope):
-        self.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
-        return "250 OK"
 
 
 def start_all(airflow, notebooks):
@@ -64,20 +57,11 @@ def campaign(airflows, tmp_path_factory):
     for name, cells in SCENARIOS.items():
         sources = (cell.replace("WHEEL", wheel) for cell in cells)
         notebooks[name] = write_notebook(folder / f"{name}.ipynb", *sources)
-    servers = {
-        each: Controller(Mailbox(), "127.0.0.1", each.smtp_port) for each in airflows.values()
-    }
-    for server in servers.values():
-        server.start()
-    try:
+    with ExitStack() as servers:
+        mail = {a: servers.enter_context(receiving_mail(a.smtp_port)) for a in airflows.values()}
         with ThreadPoolExecutor() as pool:
-            runs = dict(
-                zip(servers, pool.map(lambda a: start_all(a, notebooks), servers), strict=True)
-            )
-        yield SimpleNamespace(runs=runs, mail={key: s.handler for key, s in servers.items()})
-    finally:
-        for server in servers.values():
-            server.stop()
+            runs = dict(zip(mail, pool.map(lambda a: start_all(a, notebooks), mail), strict=True))
+        yield SimpleNamespace(runs=runs, mail=mail)
 
 
 @pytest.fixture

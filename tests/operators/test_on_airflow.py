@@ -4,13 +4,12 @@ import gzip
 import shutil
 import sqlite3
 from contextlib import closing
-from email import message_from_bytes, policy
 from types import SimpleNamespace
 
 import pytest
-from aiosmtpd.controller import Controller
 from support.airflow_notebooks import ROOT, write_notebook
 from support.catalogs import serving, write_files
+from support.mail import receiving_mail
 
 from nbpipes.remote.scratch import free_port
 
@@ -82,12 +81,6 @@ def give_up():
 ]
 
 
-class Mailbox(list):
-    async def handle_DATA(self, server, session, envelope):
-        self.append(message_from_bytes(envelope.content, policy=policy.default))
-        return "250 OK"
-
-
 def start_example(airflow, folder, web, mail_port):
     shutil.copytree(ROOT / "example_notebooks" / "sql", folder / "sql")
     with closing(sqlite3.connect(folder / "orders.db")) as database, database:
@@ -117,10 +110,8 @@ def start_features(airflow, folder):
 
 @pytest.fixture(scope="module")
 def started(airflows, tmp_path_factory):
-    mailbox = Mailbox()
-    mail = Controller(mailbox, hostname="127.0.0.1", port=free_port())
-    mail.start()
-    with serving() as web:
+    port = free_port()
+    with serving() as web, receiving_mail(port) as mailbox:
         web.pages["/rates"] = b'{"EUR": 1.0, "USD": 0.8}'
         runs = {}
         for airflow in airflows.values():
@@ -128,11 +119,10 @@ def started(airflows, tmp_path_factory):
             runs[airflow] = SimpleNamespace(
                 folder=folder,
                 mailbox=mailbox,
-                example=start_example(airflow, folder, web, mail.port),
+                example=start_example(airflow, folder, web, port),
                 features=start_features(airflow, tmp_path_factory.mktemp("features")),
             )
         yield runs
-    mail.stop()
 
 
 @pytest.fixture

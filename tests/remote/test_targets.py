@@ -5,8 +5,8 @@ import subprocess
 
 import fsspec
 import pytest
-from moto.server import ThreadedMotoServer
-from support.jupyter import write_notebook
+from support.cluster import s3_environment, s3_server
+from support.jupyter import contents, write_notebook
 from support.programs import require
 
 from nbpipes.remote import Target, find_target
@@ -20,11 +20,6 @@ def notebook(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "rows.csv").write_bytes(b"a\r\n1\r\n")
     return write_notebook(tmp_path / "sales.ipynb", FIRST)
-
-
-def contents(folder):
-    files = (path for path in folder.rglob("*") if path.is_file())
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
 def exported(cli, notebook):
@@ -59,18 +54,13 @@ def checked_out(repository, branch="main"):
 
 @pytest.fixture
 def s3(monkeypatch):
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.get_host_and_port()[1]}")
-    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "test")
-    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "test")
-    monkeypatch.setenv("AWS_DEFAULT_REGION", "us-east-1")
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-    store = fsspec.filesystem("s3", skip_instance_cache=True, use_listings_cache=False)
-    store.mkdir("deploys")
-    yield store
-    store.rm("deploys", recursive=True)
-    server.stop()
+    with s3_server() as client:
+        for name, value in s3_environment(client.meta.endpoint_url).items():
+            monkeypatch.setenv(name, value)
+        store = fsspec.filesystem("s3", skip_instance_cache=True, use_listings_cache=False)
+        store.mkdir("deploys")
+        yield store
+        store.rm("deploys", recursive=True)
 
 
 def test_a_named_folder_gets_the_export(cli, notebook, tmp_path, monkeypatch):

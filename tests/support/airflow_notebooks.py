@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 from support.airflow_services import airflow_program
+from support.pipelines import write_cells
 
 from nbpipes import analysis, export, reading
 
@@ -13,24 +14,8 @@ ROOT = Path(__file__).parents[2]
 QUICKSTART = ROOT / "example_notebooks" / "quickstart.ipynb"
 
 
-class Markdown(str):
-    pass
-
-
 def write_notebook(path, *sources):
-    cells = [
-        {"id": f"cell-{number}", "metadata": {}, "source": source}
-        | (
-            {"cell_type": "markdown"}
-            if isinstance(source, Markdown)
-            else {"cell_type": "code", "outputs": [], "execution_count": None}
-        )
-        for number, source in enumerate(sources, 1)
-    ]
-    path.parent.mkdir(parents=True, exist_ok=True)
-    notebook = {"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 5}
-    path.write_text(json.dumps(notebook))
-    return path
+    return write_cells(path, sources)
 
 
 def plan_of(path):

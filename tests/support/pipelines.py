@@ -7,23 +7,22 @@ from nbpipes.commands.planning import accepted, plan_notebook
 from nbpipes.runner.local import LocalRun, RunOptions
 
 
-def write_cells(path, cells):
-    notebook = {
-        "cells": [
-            {
-                "id": f"c{number}",
-                "cell_type": "code",
-                "source": source,
-                "metadata": {},
-                "outputs": [],
-                "execution_count": None,
-            }
-            for number, source in enumerate(cells, 1)
-        ],
-        "metadata": {},
-        "nbformat": 4,
-        "nbformat_minor": 5,
-    }
+class Markdown(str):
+    pass
+
+
+def write_cells(path, sources):
+    cells = [
+        {"id": f"c{number}", "metadata": {}, "source": source}
+        | (
+            {"cell_type": "markdown"}
+            if isinstance(source, Markdown)
+            else {"cell_type": "code", "outputs": [], "execution_count": None}
+        )
+        for number, source in enumerate(sources, 1)
+    ]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    notebook = {"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 5}
     path.write_text(json.dumps(notebook))
     return path
 
