@@ -12,6 +12,7 @@ from nbpipes.model import Cell, Notebook
 from nbpipes.reading import read_pipeline
 from nbpipes.reading.magic_line import MagicLine, parse_line
 from nbpipes.reading.options import TASK
+from nbpipes.reading.values import FAILURE_RULES
 from nbpipes.runtime.items import describe_item, item_names, unpack_item
 
 from .syntax import expression_at, reference
@@ -20,7 +21,8 @@ from .syntax import expression_at, reference
 def in_rounds(line: MagicLine, place: ast.stmt, body: list[ast.stmt]) -> list[ast.stmt]:
     """The body inside a loop over `rounds`, if it may run other than once."""
     options = line.task_options
-    if line.problems or not (options.when or options.map or not _is_chosen(line)):
+    is_conditional = options.when or options.trigger_rule in FAILURE_RULES
+    if line.problems or not (is_conditional or options.map or not _is_chosen(line)):
         return body
     futures = [s for s in body if isinstance(s, ast.ImportFrom) and s.module == "__future__"]
     body = [statement for statement in body if statement not in futures]
@@ -48,6 +50,8 @@ def rounds(line: MagicLine, assigned: tuple[str, ...]) -> Iterator[tuple[()]]:
     when, mapping = line.task_options.when, line.task_options.map
     if not _is_chosen(line):
         print(f"Skipped {line.name}: the branch above did not choose it.")
+    elif line.task_options.trigger_rule in FAILURE_RULES:
+        print(f"Skipped {line.name}: it runs only in a pipeline, after a failure.")
     elif when and not eval(compile(when, "<--when>", "eval"), namespace):
         print(f"Skipped {line.name}: `{when}` is false.")
     elif mapping:

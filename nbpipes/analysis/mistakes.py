@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from ..errors import did_you_mean
 from ..model import Block, Problem, Task
+from ..reading.values import FAILURE_RULES
 from ..runtime.items import item_names
 from .reader import Reader
-from .steps import Place, Step
+from .steps import Place, Step, members
 from .text import words
 from .walk import Unknown
 
@@ -37,6 +38,7 @@ def name_problems(reader: Reader) -> Iterator[Problem]:
         is_error = unknown.sure or code == "skipped-cell"
         yield step.problem(code, cause, fix, unknown.place, is_error)
     yield from _overridden_in_skipped(reader, reported)
+    yield from _taken_from_handlers(reader.steps)
 
 
 _MOST_SUGGESTIONS = 50  # each one searches every name
@@ -91,6 +93,28 @@ def _overridden_in_skipped(reader: Reader, reported: set[str]) -> Iterator[Probl
                         severity="note",
                     )
         last_bound.update(dict.fromkeys(step.binds, first))
+
+
+def _taken_from_handlers(steps: list[Step]) -> Iterator[Problem]:
+    """A task that only runs after a failure leaves no values in a run that goes well."""
+    handlers = sum(step.bit for step in steps if step.task and _only_after_failure(step.task))
+    for step in steps if handlers else ():
+        if not step.task or step.task.options.trigger_rule or step.task.options.when:
+            continue
+        for reason, followed in step.needs.items():
+            for handler in (steps[index] for index in members(followed & handlers)):
+                if handler.task and reason.subject in step.takes & handler.binds:
+                    yield step.problem(
+                        "handler-value",
+                        f"{reason.subject} comes from task {handler.task.id}, which runs only "
+                        "after a failure.",
+                        "Use another name there, or move this code into that task.",
+                        Place(step.task.cell, 1),
+                    )
+
+
+def _only_after_failure(task: Task) -> bool:
+    return task.options.trigger_rule in FAILURE_RULES
 
 
 def map_problems(reader: Reader) -> Iterator[Problem]:

@@ -31,6 +31,7 @@ def order_steps(steps: list[Step], in_place: bool) -> Order:
     _add_state_and_stops(steps)
     _inherit_from_replays(steps, order)
     _add_cautious(steps, in_place)
+    _add_watching(steps)
     ancestors: dict[int, int] = {}
     for step in steps:
         if step.task:
@@ -145,6 +146,16 @@ def _lasting_effect(step: Step, in_place: bool) -> str | None:
         return f"updates {step.task.options.outlets[0]}"
     written = (use.path for use in step.files if in_place and use.mode in ("write", "append"))
     return next((f"writes {path} in --workdir" for path in written), None)
+
+
+def _add_watching(steps: list[Step]) -> None:
+    """A task that raises an alarm or tidies up would do so at once if it waited for no other."""
+    for step in steps:
+        if step.task and not (step.task.options.after or step.task.options.independent):
+            rule = step.task.options.trigger_rule
+            if rule and (rule == "all_done" or step.task.handles_trouble):
+                text = "{down} has the rule {subject} and no --after, so it watches all above"
+                step.follow(step.bit - 1, Reason(text, rule, "cautious"))
 
 
 def _add_after(steps: list[Step]) -> None:

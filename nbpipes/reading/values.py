@@ -27,6 +27,7 @@ TRIGGER_RULES = ("all_success", "all_failed", "all_done", "all_skipped", "one_su
                  "one_failed", "one_done", "none_failed", "none_skipped",
                  "none_failed_min_one_success", "always")  # fmt: skip
 
+FAILURE_RULES = ("one_failed", "all_failed")
 ONE_LIST = "Map over pairs: a, b=itertools.product(xs, ys), or a, b=zip(xs, ys)."
 
 _PRESET_ALIASES = {"@annually": "@yearly", "@midnight": "@daily"}

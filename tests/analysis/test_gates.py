@@ -46,3 +46,30 @@ def test_no_view_shows_the_variables_that_carry_a_calls_values(tmp_path):
     shown = legible(plan)
     assert [edge.variables for edge in shown.edges] == [(), ()]
     assert [(task.takes, task.gives) for task in shown.tasks] == [((), ())] * 3
+
+
+@pytest.mark.parametrize(
+    ("options", "watched"),
+    [
+        ("--trigger-rule one_failed", {"t1", "t2"}),
+        ("--trigger-rule all_done", {"t1", "t2"}),
+        ("--trigger-rule one_failed --after t1", {"t1"}),
+        ("--trigger-rule none_failed", set()),
+    ],
+)
+def test_an_alarm_or_a_tidying_task_watches_the_tasks_above(tmp_path, options, watched):
+    plan = plan_cells(tmp_path, *as_tasks("a = 1", "b = 2", f"{options}\nprint('now')"))
+    assert ancestors(plan, "t3") == watched
+
+
+@pytest.mark.parametrize(
+    ("last", "codes"),
+    [
+        ("print(status)", ["handler-value"]),
+        ("--trigger-rule all_success\nprint(status)", []),
+        ("status = 'done'\nprint(status)", []),
+    ],
+)
+def test_an_ordinary_task_cannot_use_what_only_a_failure_brings(tmp_path, last, codes):
+    tasks = as_tasks("status = 'ok'", "--trigger-rule one_failed\nstatus = 'bad'", last)
+    assert [problem.code for problem in plan_cells(tmp_path, *tasks).problems] == codes
