@@ -330,8 +330,8 @@ class Plan:
     folders: tuple[str, ...] = ()  # existing relative folders that the notebook writes into
     # Environment variables that come from a file which is not copied, with that file.
     withheld: Mapping[str, str] = field(default_factory=dict)
-    # Uncopied names that a computed path may mean, and whether a listing needs them too.
-    left_behind: Mapping[str, bool] = field(default_factory=dict)
+    # Uncopied names that a computed path may mean, and what a listing would find them by.
+    left_behind: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     @property
     def settings(self) -> Settings:

@@ -56,18 +56,22 @@ class Copies:
             fix = "Add --workdir PATH to %pipeline to read them in place."
             yield Problem("too-many-files", cause, fix, self._settings.cell)
 
-    def left_behind(self, steps: list[Step]) -> dict[str, bool]:
-        """What the run must not look for, and whether a listing of its folder counts as that."""
+    def left_behind(self, steps: list[Step]) -> dict[str, tuple[str, ...]]:
+        """What the run must not look for, and the listings that count as looking for it."""
         if not self._has_unknown_path:
             return {}
         uses = (use for step in steps for use in step.files if use.mode in WRITING)
         written = {use.path for use in uses if is_relative(use.path) and is_specific(use.path)}
         chosen = {posixpath.dirname(path) for path in self._included}
-        lists_all = bool(self._listing) and not self._is_filtered
-        return {
-            path: lists_all and posixpath.dirname(path) not in chosen and not is_project_file(path)
-            for path in names_left_behind(self._folder, [*self.files, *self.folders], written)
-        }
+
+        def found_by(path: str) -> tuple[str, ...]:
+            if not self._listing or posixpath.dirname(path) in chosen:
+                return ()
+            is_wanted = not (self._is_filtered or is_project_file(path))
+            return posixpath.splitext(path)[1], *["*"] * is_wanted
+
+        names = names_left_behind(self._folder, [*self.files, *self.folders], written)
+        return {path: found_by(path) for path in names}
 
     def add_included(self) -> None:
         for pattern in filter(is_relative, self._settings.include):

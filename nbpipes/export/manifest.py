@@ -11,7 +11,7 @@ from ..analysis.files import is_relative
 from ..model import Block, Plan, PlannedTask, Replay
 from ..reading.functions import imported_names
 from ..reading.python import parse_block
-from ..runtime.manifest import COPIED_FILES, Manifest, SetupCell, Step
+from ..runtime.manifest import COPIED_FILES, Manifest, SetupCell, Step, name_digest
 
 
 def notebook_folder(plan: Plan) -> str:
@@ -71,7 +71,10 @@ def manifest_bytes(plan: Plan, notebooks: dict[str, str], sources: dict[Block, s
         notebook_folder=notebook_folder(plan),
         folders=sorted(plan.folders),
         withheld=dict(plan.withheld),
-        left_behind=dict(plan.left_behind),
+        left_behind={
+            name_digest(path): [posixpath.dirname(path) or ".", *found_by]
+            for path, found_by in plan.left_behind.items()
+        },
         workdir=_absolute(plan, plan.settings.workdir),
         store=store_location(plan),
         keep_runs=plan.settings.keep_runs,

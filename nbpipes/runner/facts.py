@@ -10,6 +10,7 @@ import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
@@ -120,7 +121,8 @@ class Circumstances:
                 wildcards = "*".join(map(glob.escape, whole.split("*")))
                 for found in glob.iglob(wildcards, include_hidden=True):
                     for path in _files_at(found):
-                        yield os.path.realpath(path), signature(path)
+                        with suppress(OSError):  # a link that only its owner may follow
+                            yield os.path.realpath(path), signature(path)
 
     def _without_defaults(self, block: Block) -> str:
         """Another default is another parameter value, which concerns only its readers."""

@@ -1,6 +1,8 @@
 """`pipeline.json`: the part of the plan that running tasks need."""
 
+import hashlib
 import json
+import os
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +12,11 @@ COPIED_FILES = "files"
 PRELUDE_FILE = "prelude.ipynb"  # where copies in each task notebook would be too large
 EVERYTHING = "*"
 FAILURE_TASK = "__on_failure__"  # defines the --on-failure function, outside the graph
+
+
+def name_digest(path: str) -> str:
+    """An export may be published, so it does not spell the names of files that it leaves out."""
+    return hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
 
 
 @dataclass(frozen=True)
@@ -57,7 +64,9 @@ class Manifest:
     notebook_folder: str  # the notebook's place among the copied files
     folders: list[str]
     withheld: dict[str, str]
-    left_behind: dict[str, bool]
+    # Uncopied names by their digests: the folder, then what a listing finds them by, which is
+    # their suffix and perhaps "*".
+    left_behind: dict[str, list[str]]
     workdir: str | None
     store: str | None
     keep_runs: int | None

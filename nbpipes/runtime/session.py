@@ -170,7 +170,7 @@ class Session:
 
     def publish(self) -> None:
         job, namespace = self._job, self._shell.user_ns
-        self._left_behind.refuse_if_missed()
+        self._left_behind.check_at_end()
         declined = namespace.pop(SKIPPED_NAME, None)
         outcome: dict[str, Any] = {}
         if job.evaluate and not self._cells.skipping:

@@ -6,6 +6,8 @@ import pytest
 from support.plans import as_tasks, plan_cells
 from support.reading import document
 
+from nbpipes.export.writer import export_files
+
 FILES = {
     "project/a.csv": "",
     "project/data/eu.csv": "",
@@ -183,3 +185,10 @@ def test_modules_include_those_of_local_modules(folder):
     modules = plan(folder, "", "import helpers").modules
     assert "yaml" in modules
     assert "helpers" not in modules
+
+
+def test_the_export_does_not_spell_what_it_leaves_behind(folder):
+    planned = plan(folder, "", "import os\nprint(os.path.exists(os.environ['X']))")
+    assert "shop.db" in planned.left_behind
+    assert b"shop.db" not in export_files(planned)["pipeline.json"]
+    assert not plan(folder, "", "open('a.csv')").left_behind

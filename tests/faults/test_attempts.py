@@ -216,3 +216,14 @@ def test_runs_at_the_same_time_keep_to_their_own_values_and_files(tmp_path, stor
     for seed, report in zip(seeds, reports, strict=True):
         assert printed(report) == f"{[seed, seed + 1, seed + 2]} {[str(seed)] * 3}\n"
         assert Path(report.workdir, "2.txt").read_text() == str(seed)
+
+
+def test_an_operators_function_may_not_change_a_file_that_would_not_be_shipped(tmp_path):
+    tasks = [
+        "def note():\n    print('new', file=open('notes.txt', 'w'), flush=True)\nnote()",
+        "%%pipeline_operator call PythonOperator\npython_callable = note",
+        "print(open('notes.txt').read())",
+    ]
+    by_hand = RunByHand(tmp_path, tasks, f"file://{tmp_path}/store")
+    by_hand.succeed("t1")
+    assert "changes notes.txt" in by_hand.fail("call", evaluate="_nbpipes_python_callable()")

@@ -94,7 +94,7 @@ class Outside:
                     busy.clear()
 
         sys.addaudithook(hook)
-        self._left_behind.watch_probes()
+        self._left_behind.watch_probes(lambda: bool(busy))
 
     def stop(self) -> None:
         self._handlers.clear()  # an audit hook cannot be removed
@@ -123,7 +123,6 @@ class Outside:
     def _note_read(self, path: Any) -> None:
         name = self._resolve(path)
         if name and name not in self.read and name not in self._opened_to_write:
-            self._left_behind.check_path(name)
             self.read[name] = signature(name)
 
     def _note_write(self, path: Any) -> None:
@@ -134,6 +133,8 @@ class Outside:
     def _on_open(self, path: Any, mode: object, flags: int) -> None:
         if not flags & (os.O_WRONLY | os.O_TRUNC):
             self._note_read(path)
+        if not flags & os.O_CREAT and not isinstance(path, int):
+            self._left_behind.check_path(os.path.abspath(os.fsdecode(path)))
         if flags & WRITING:
             self._note_write(path)
 
