@@ -286,5 +286,8 @@ def _change_arguments(walk: Walk, rule: Rule, arguments: Arguments, receiver: Va
         walk.change(arguments.pick("0"))
     if not rule.looks and rule.returns not in ("list", "iterator", "item", "same"):
         walk.change(thing for thing in arguments.everything if thing.kind == "figure")
+        # Looking a key up adds it.
+        filling = (t for t in arguments.everything if t.kind == "dict" and t.text == "defaultdict")
+        walk.change(filling, surely=False)
     walk.change(arguments.pick("ax"))
     walk.change(thing for thing in arguments.pick("file") if thing.kind == "file")

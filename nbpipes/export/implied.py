@@ -20,6 +20,7 @@ _BY_USE = {
     r"\b(?:read|to)_(?:parquet|feather|orc)\b": ("pyarrow", "fastparquet"),
     r"\b(?:read_hdf|to_hdf|HDFStore)\b": ("tables",),
     r"\b(?:read_html|read_xml|to_xml)\b": ("lxml", "bs4", "html5lib"),
+    r"\bpandas\b": ("pyarrow",),  # where it is installed, pandas keeps text in it
     r"\bto_markdown\b": ("tabulate",),
     r"\.(?:plot|hist|boxplot)[.(]": ("matplotlib",),
     r"[\"']s3a?://": ("s3fs",),

@@ -116,6 +116,22 @@ def _format_of(rows: Any) -> dict[str, Any]:
     return {name: getattr(rows.dialect, name) for name in dir(rows.dialect) if name[0] != "_"}
 
 
+def reduce_hdf5(part: Any) -> Reduction:
+    """A file, or a group or data set in one."""
+    if not part:
+        raise Unstorable("it is part of an HDF5 file that has been closed", MERGE)
+    file = part.file
+    if file.driver != "sec2" or file.mode != "r":
+        raise Unstorable("it is part of an HDF5 file that is being written, or is in memory", MERGE)
+    name = None if isinstance(part, type(file)) else part.name
+    return _open_hdf5, (os.path.abspath(file.filename), name)
+
+
+def _open_hdf5(path: str, name: str | None) -> Any:
+    file = import_module("h5py").File(path)
+    return file[name] if name else file
+
+
 def reduce_temporary_file(wrapper: Any) -> Reduction:
     """It is no longer deleted on closing: a task beside this one may have it open too."""
     return type(wrapper), (wrapper.file, wrapper.name, False)

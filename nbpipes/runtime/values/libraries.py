@@ -26,6 +26,11 @@ def reduce_design_matrix(matrix: Any) -> Reduction:
     return plain.view, (matrix.view(plain), type(matrix)), dict(vars(matrix)), None, None, _update
 
 
+def reduce_drawing(drawing: Any) -> Reduction:
+    state = {name: vars(drawing).get(name) for name in ("ink", "fill", "font", "fontmode")}
+    return type(drawing), (drawing._image, drawing.mode), state
+
+
 def reduce_marked_text(text: Any) -> Reduction:
     return _new_element, (type(text), str(text)), dict(vars(text)), None, None, _update
 

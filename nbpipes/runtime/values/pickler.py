@@ -54,6 +54,7 @@ _REDUCERS: dict[str, Reducer] = {
     "_duckdb.DuckDBPyConnection": duckdb.reduce_connection,
     "duckdb.DuckDBPyConnection": duckdb.reduce_connection,
     "functools._lru_cache_wrapper": definitions.reduce_cached_function,
+    "h5py.HLObject": files.reduce_hdf5,
     "_io._IOBase": files.reduce_file,
     "itertools.count": builtin.reduce_count,
     "keras.Model": keras.reduce_model,
@@ -68,6 +69,7 @@ _REDUCERS: dict[str, Reducer] = {
     "pathlib.PurePath": lambda path: (type(path), (str(path),)),  # whole, for `Placeholders`
     "patsy.*": libraries.reduce_by_attributes,
     "patsy.DesignMatrix": libraries.reduce_design_matrix,
+    "PIL.ImageDraw": libraries.reduce_drawing,
     "polars.SQLContext": libraries.reduce_sql_context,
     "psycopg.Connection": databases.reduce_postgres,
     "psycopg2.connection": databases.reduce_postgres,
