@@ -90,7 +90,7 @@ def test_requirements_pin_what_the_notebook_and_its_modules_import(project, tmp_
         "cloudpickle>=3.1",
         "ipython>=8.24",
         "matplotlib-inline",
-        *(f"{name}=={version(name)}" for name in ("pandas", "PyYAML", "scikit-learn")),
+        *(f"{name}=={version(name)}" for name in ("pandas", "pyarrow", "PyYAML", "scikit-learn")),
     ]
 
 
