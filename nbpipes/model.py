@@ -306,6 +306,7 @@ class PlannedTask:
     settings: tuple[Block, ...] = ()  # lines of earlier tasks that run again: imports for effect
     setters: tuple[str, ...] = ()  # functions, by dotted path, and %magics that make a setting
     assigns: tuple[str, ...] = ()  # those of their attributes, or with `[]` items, that it sets
+    uses: tuple[str, ...] = ()  # libraries whose state is costly, and restored only for users
     reads_outside: bool = False  # may read a database, the network, the clock or a shell
     writes_outside: bool = False
     can_stop: bool = False
@@ -325,6 +326,7 @@ class Plan:
     edges: tuple[Edge, ...]  # one for each `upstream` entry
     problems: tuple[Problem, ...] = ()  # those of reading too
     modules: tuple[str, ...] = ()  # the dotted name of everything that the notebook imports
+    unsteady_modules: tuple[str, ...] = ()  # local ones whose data may differ in a second import
     # What is copied: paths relative to the notebook's folder, which may start with "..".
     files: Mapping[str, Path] = field(default_factory=dict)
     folders: tuple[str, ...] = ()  # existing relative folders that the notebook writes into

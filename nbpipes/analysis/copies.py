@@ -203,8 +203,8 @@ class Copies:
         """What a listing of the notebook's folder finds with a suffix that these texts name."""
         beside = self._folder.listing(self._listing)
         named = {match[1].lower() for match in map(_SUFFIX.fullmatch, texts) if match}
+        self._is_filtered |= not named.isdisjoint(map(_suffix, [*beside, *self._all_writes]))
         named &= set(map(_suffix, beside))
-        self._is_filtered |= bool(named)
         found = (path for path in beside if _suffix(path) in (named or or_else))
         return [path for path in found if path not in self._all_writes]
 

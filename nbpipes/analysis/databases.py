@@ -11,6 +11,9 @@ _NAME = r"""\s+["`\[]?([\w.\0]+)"""
 _COMMENTS = re.compile(r"--[^\n]*|/\*.*?\*/|'[^']*'", re.S)
 _READ = re.compile(r"[\s(]*(select|with|show|describe|explain|values|pragma\s+\w+\s*\()", re.I)
 _WRITE = re.compile(r"\b(insert|update|delete|merge|create|drop|alter|into|copy)\b", re.I)
+_DUCKDB_READ = re.compile(
+    r"\s*(from|summarize|pivot|unpivot|install|copy\s*\(|copy\s+\w+\s+to)[^;]*;?\s*$", re.I
+)
 _SESSION = re.compile(r"\s*(pragma|set|use|begin|create\s+temp)[^;]*;?\s*$", re.I)
 _USED_TABLE = re.compile(rf"\b(?:from|join|into|(?<!do )update|alter\s+table){_NAME}")
 _STARTED_TABLE = re.compile(
@@ -66,7 +69,7 @@ def use_unseen(walk: Walk, arguments: Arguments) -> None:
 def use_default_duckdb(walk: Walk, arguments: Arguments, function: str) -> None:
     """Functions such as `duckdb.sql` share one database in memory."""
     texts = spellings(arguments.pick("0|query")) if function in ("sql", "query", "execute") else []
-    if not all(map(_only_reads, texts)):
+    if not all(_only_reads(text) or _DUCKDB_READ.match(text) for text in texts):
         walk.set_state("DuckDB's default database")
         note_assignment(walk, "duckdb", "default_connection")
 

@@ -28,6 +28,8 @@ def apply_effects(walk: Walk, rule: Rule, arguments: Arguments, name: str) -> No
     walk.step.chance_and_effects += bool(rule.draws and not has_own_seed(arguments))
     for generator in _generators(rule.seeds):
         walk.restart(_random_state(generator))
+    if rule.uses:
+        walk.step.uses.add(rule.uses)
     if rule.state:
         walk.set_state(rule.state.replace("_", " "))
     if rule.repeat and rule.repeat != "never":
@@ -54,8 +56,9 @@ def guess_effect(walk: Walk, rule: Rule, arguments: Arguments, dotted: str) -> N
     if is_guessed:
         walk.change(subject, surely=False)
     has_subject = any(thing.kind not in (*CALLABLE, "library") for thing in subject)
-    if (is_guessed or verb.repeat == "yes") and not has_subject:  # else it sets something in that
-        apply_effects(walk, Rule(state=verb.state, repeat=verb.repeat), arguments, dotted)
+    repeats = verb.repeat in ("yes", "unfamiliar" if is_guessed else "familiar")
+    if (is_guessed or repeats) and not has_subject:  # else it sets something in that
+        apply_effects(walk, Rule(state=verb.state, repeat="yes" * repeats), arguments, dotted)
 
 
 def use_current_figure(walk: Walk, result: Value, is_new: bool) -> None:

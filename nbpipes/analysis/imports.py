@@ -3,6 +3,7 @@
 import ast
 import posixpath
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 
 from ..errors import Refused
@@ -14,7 +15,7 @@ from .folder import Folder
 from .library import is_familiar, listed
 from .repeats import repeat_later
 from .statements import Statements
-from .steps import Reason
+from .steps import WRITING, Reason, Step
 from .things import ROOT, Scope, Thing, Value, literal
 
 LARGEST_MODULE = 1_000_000  # bytes; a larger one is copied, but not read
@@ -28,6 +29,16 @@ class Interpreter(Statements):
         self.module_files: dict[str, None] = {}  # local modules' files and packages' folders
         self._local: dict[str, Thing] = {}
         self._written: dict[str, str] = {}
+        self._unsteady: set[str] = set()
+        self._first_imports: dict[str, tuple[Step, list[str]]] = {}  # with the paths they read
+
+    def unsteady_modules(self, steps: list[Step]) -> Iterator[str]:
+        """The local modules whose import hangs on chance, or on something that changes later."""
+        written = {use.path for step in steps for use in step.files if use.mode in WRITING}
+        for name, (step, paths) in self._first_imports.items():
+            sets_environment = step.task and "the environment" in step.state
+            if name in self._unsteady or sets_environment or not written.isdisjoint(paths):
+                yield name
 
     def write_source(self, path: str, source: str) -> None:
         self._written[path] = source
@@ -95,12 +106,14 @@ class Interpreter(Statements):
             computes = self.step.computes
             package = name if is_package else name.rpartition(".")[0]
             module.scope = Scope("module", cell=module, package=package)
-            before = self.step.chance_and_effects
+            before, uses = self.step.chance_and_effects, len(self.step.files)
             self._run_file(path, module.scope, is_main=False)
             self.step.computes = computes
             if self.step.chance_and_effects > before:  # so one task imports it first, for all
                 self.step.computes = True
                 module.changed_by |= self.step.bit
+                self._unsteady.add(name)
+            self._first_imports[name] = self.step, [use.path for use in self.step.files[uses:]]
         reason = Reason("{down} imports {subject}, whose state {up} changes", name)
         self.step.follow(self._local[path].changed_by, reason)
         return self._local[path]

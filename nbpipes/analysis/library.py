@@ -30,6 +30,7 @@ class Rule:
     outside: str = ""
     seeds: str = ""
     draws: str = ""
+    uses: str = ""
     state: str = ""
     repeat: str = ""
     figure: str = ""

@@ -69,6 +69,7 @@ class Step:
     settings: list[Block] = field(default_factory=list)  # for later tasks to run again
     setters: dict[str, None] = field(default_factory=dict)  # as in `PlannedTask`
     assigns: dict[str, None] = field(default_factory=dict)
+    uses: set[str] = field(default_factory=set)
     submodules: dict[str, None] = field(default_factory=dict)  # reached as attributes
     notes: list[Problem] = field(default_factory=list)  # that matter only if it is a task
     chance_and_effects: int = 0  # how often it reads the clock, draws, or uses the outside

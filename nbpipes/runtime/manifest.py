@@ -35,6 +35,7 @@ class Step:
     gives: list[str] = field(default_factory=list)
     setters: list[str] = field(default_factory=list)
     assigns: list[str] = field(default_factory=list)
+    uses: list[str] = field(default_factory=list)
     chosen: str | None = None  # true if the branches that it follows chose it
     writes: list[str] = field(default_factory=list)  # among the copied files; `*` is any text
     when: str | None = None
@@ -59,6 +60,7 @@ class Manifest:
     parameters: list[str]
     last_reader: dict[str, int]  # name -> order of the last task that may read it
     modules: list[str]
+    unsteady_modules: list[str]
     assigned_attributes: list[str]  # a module's attribute of such a name may have been patched
     mentioned_attributes: list[str]  # one of such a name may have been changed in place
     notebook_folder: str  # the notebook's place among the copied files

@@ -89,7 +89,8 @@ class Session:
         )
         self._cells.skipping = self._skipped is not None
         self._setup_cell: str | None = None
-        self._state_is_whole = False
+        self._unrestored = lineage.records
+        self._has_begun = False
         self._items: list[object] | None = None
         with self._run.writing():
             self._forget_earlier_attempt()
@@ -100,7 +101,7 @@ class Session:
         api.context.given = job.context
         shell.events.register("pre_run_cell", lambda _: vars(builtins).update(input=_refuse_input))
         imports.watch()
-        around = surroundings_of(shell, self._workdir.root)
+        self._around = around = surroundings_of(shell, self._workdir.root)
         self._inputs = Inputs(shell, around, manifest, job, self._run, lineage)
         self._inputs.heap.watching = job.map_index is not None or not self._is_last
         self._inputs.at_start = self._inputs.variables()
@@ -132,7 +133,7 @@ class Session:
 
     def prepare(self, setup_cell: str) -> None:
         if not self._skipped:
-            self._settle()
+            self._settle(self._manifest.setup_cells[setup_cell].position)
             self._inputs.bind_for_setup_cell(setup_cell)
             self._setup_cell = setup_cell
 
@@ -140,7 +141,7 @@ class Session:
         if self._skipped:
             return
         step, job = self._step, self._job
-        self._settle()
+        self._settle(len(self._manifest.steps))
         with self._state.randomness.undisturbed():
             self._inputs.bind_for_task()
         self._cells.show_outputs_from_above()
@@ -211,14 +212,17 @@ class Session:
             sys.path.insert(sys.path.index(""), str(modules))
         sys.path_importer_cache.pop("", None)
 
-    def _settle(self) -> None:
-        """Finish what the cells since the last call have left open."""
+    def _settle(self, position: int) -> None:
+        """Close the last setup cell, and take on the state of the tasks before `position`."""
         if self._setup_cell is not None:
             self._inputs.adopt_setup_cell(self._setup_cell)
             self._setup_cell = None
-        if not self._state_is_whole:
-            self._state_is_whole = True
-            self._state.restore_all(self._lineage.records, self._inputs.load)
+        steps, pending = self._manifest.steps, self._unrestored
+        due = [record for record in pending if steps[record.task].order < position]
+        self._unrestored = pending[len(due) :]
+        self._state.restore_all(due, self._inputs.load)
+        if not self._has_begun:
+            self._has_begun = True
             self._reimports.stop()
             self._outside.watch()
 
@@ -227,7 +231,7 @@ class Session:
         record = Record(job.task, uuid.uuid4().hex, lineage.nearest, job.map_index)
         record.skipped, record.stopped = self._skipped is not None, self._cells.stopped
         with self._run.writing():
-            if self._state_is_whole:
+            if self._has_begun:
                 self._fill(record)
             data = record.encode()
             self._run.storage.write(self._run.path("records", lineage.key), data)
@@ -251,6 +255,7 @@ class Session:
                 outputs.add_items(self._items)
             else:
                 outputs.add_variables(self._cells.outputs)
+            self._around.environment_read |= self._state.environment_read
             outputs.add_state(changes)
             outputs.write(self._run)
         name_of = self._workdir.name_of
@@ -264,7 +269,7 @@ class Session:
         record.imported = [n for n in list(sys.modules) if n in named and n not in known]
         record.taken = self._inputs.taken
         record.bundles_read = {key: sorted(keys) for key, keys in self._inputs.heap.entries.items()}
-        files = self._state.modules.sources | outside.read
+        files = self._state.modules.sources | self._reimports.read | outside.read
         record.files_read = {name_of(path): mark for path, mark in files.items()}
         record.results = self._inputs.results_read()
         record.logs = list(map(name_of, outside.logs()))
@@ -310,7 +315,7 @@ class Session:
     def _refuse_shared_state(self, changes: dict[str, state.Change], record: Record) -> None:
         for key, change in changes.items() if self._job.map_index is not None else ():
             is_own_seed = key.startswith(randomness.KIND) and key not in record.state_read
-            if not change.quiet and not is_own_seed:
+            if not (change.quiet or is_own_seed or state.is_setting(key)):
                 raise HandOverError(
                     f"The mapped task {self._step.id} changes {state.describe(key)}, which all of "
                     "its items share.\n  Fix: change it in a task above; for random numbers, seed "

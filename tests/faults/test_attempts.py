@@ -227,3 +227,11 @@ def test_an_operators_function_may_not_change_a_file_that_would_not_be_shipped(t
     by_hand = RunByHand(tmp_path, tasks, f"file://{tmp_path}/store")
     by_hand.succeed("t1")
     assert "changes notes.txt" in by_hand.fail("call", evaluate="_nbpipes_python_callable()")
+
+
+def test_a_mended_module_counts_in_a_task_that_is_cleared(tmp_path):
+    tasks = ["import limits\na = 1", "print(a, limits.MOST)"]
+    (tmp_path / "limits.py").write_text("MOST = 5")
+    RunByHand(tmp_path, tasks, tmp_path / "store").succeed("t1")
+    (tmp_path / "limits.py").write_text("MOST = 66")
+    assert RunByHand(tmp_path, tasks, tmp_path / "store").succeed("t2") == "1 66\n"

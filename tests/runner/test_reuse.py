@@ -240,3 +240,15 @@ def test_reading_finds_what_a_run_cannot_see(tmp_path, code, reason):
     before = "import os, numpy as np, pandas as pd\ndef age(day): return pd.Timestamp.now() - day"
     plan = plan_of(tmp_path, [code], before)
     assert Circumstances(plan, {}).code(plan.tasks[0]).unrepeatable == {reason} - {None}
+
+
+def test_a_file_that_a_module_reads_at_import_counts(tmp_path, monkeypatch):
+    (rate := tmp_path / "rate.txt").write_text("1")
+    monkeypatch.setenv("RATE_FILE", str(rate))
+    write_files(
+        tmp_path / "own", {"rates.py": "import os\nX = open(os.environ['RATE_FILE']).read()"}
+    )
+    cells = tmp_path / "own", ["a = 1", "print(a, rates.X)"], "import rates"
+    assert printed(changed(*cells)) == "1 1\n"
+    rate.write_text("22")
+    assert printed(changed(*cells)) == "1 22\n"

@@ -82,6 +82,14 @@ class Imports:
         self._unindexed = []
         self._homes |= {key: name for key, name in homes.items() if key not in self._homes}
 
+    def replace(self, module: str, name: str, value: object) -> None:
+        """Count this as what importing the module gave."""
+        self.index()
+        if self._homes.get(id(self.originals[module].get(name))) == module:
+            del self._homes[id(self.originals[module][name])]
+        self.originals[module][name] = value
+        self._unindexed.append(module)
+
     def home_of(self, value: object) -> tuple[str, str] | None:
         """The module and name under which importing gives this very object."""
         if self._unindexed:

@@ -1,27 +1,27 @@
 """State kept in modules: patched libraries, and everything in the notebook's own modules."""
 
-import copy
 import os
 import sys
-from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import reduce
+from functools import cache, reduce
 from importlib import import_module
+from pathlib import Path
 from types import FrameType, FunctionType, ModuleType
-from typing import Any, NoReturn
+from typing import Any
 
 from ..manifest import Manifest
-from ..values.kinds import MERGE, Unstorable, from_notebook, has_identity
+from ..record import digest_of
+from ..values.kinds import ATOMS, from_notebook, has_identity
 from .imports import imports, members_of
 from .outside import library_folders, signature
 from .probes import Absent
+from .refilling import CONTAINERS, copy_of, refill
 
 ATTRIBUTE = "attribute"
 CONTENTS = "contents of"
 FIRST = "first value of"
 KINDS = (ATTRIBUTE, CONTENTS, FIRST)
-CONTAINERS = (list, dict, set, deque, bytearray)
 _UNWATCHED = ("warnings", "builtins", "__main__", "nbpipes")
 _SYS_OWN = {"path", "argv", "modules", "stdout", "stderr", "stdin"}
 
@@ -36,6 +36,7 @@ class Modules:
         self._named = set(manifest.modules)
         self._assigned = set(manifest.assigned_attributes)
         self._mentioned = set(manifest.mentioned_attributes) | self._assigned
+        self._unsteady = set(manifest.unsteady_modules)
         self._digest = digest
         self._seen: set[str] = set(sys.modules) - self._named
         self._watched: list[str] = [] if not self._assigned else sorted(self._seen)
@@ -66,7 +67,7 @@ class Modules:
                 yield f"{ATTRIBUTE}:{key}", value, "cache" in key.lower()
             elif key not in self._restored and self._is_own_data(key, value):
                 # Importing again could give another value, such as the time.
-                yield f"{FIRST}:{key}", copy_of(value), True
+                yield f"{FIRST}:{key}", (_version_of(key.split()[0]), copy_of(value)), True
         for key, digest in self._contents.items():
             value = self._attributes[key]
             if now.get(key) is value and self._digest(value) != digest:
@@ -74,7 +75,9 @@ class Modules:
 
     def _is_own_data(self, key: str, value: object) -> bool:
         module = key.split()[0]
-        if module not in self.local or callable(value) or hasattr(type(value), "__get__"):
+        if type(value) in ATOMS or module not in self._unsteady:
+            return type(value) in ATOMS and module in self.local
+        if callable(value) or hasattr(type(value), "__get__") or hasattr(type(value), "__del__"):
             return False
         if has_identity(value):
             home = imports.home_of(value)
@@ -84,15 +87,19 @@ class Modules:
     def restore(self, kind: str, key: str, value: Any) -> None:
         self._restored.add(key)
         (owner, name), current = _place_of(key), _current(key)
+        if kind == FIRST:
+            module, (version, value) = key.split()[0], value
+            is_mended = version != _version_of(module)  # since the task above ran
+            if is_mended or self._digest(copy_of(current)) == self._digest(value):
+                return
         if value is Absent:
             if current is not Absent:
                 delattr(owner, name)
-        elif kind == FIRST and self._digest(copy_of(current)) == self._digest(value):
-            return
         elif kind == ATTRIBUTE or not (has_identity(value) and refill(current, value)):
             setattr(owner, name, value)
             if kind == FIRST and isinstance(owner, ModuleType):
-                imports.originals[owner.__name__][name] = value
+                imports.replace(module, name, value)
+                _replace_defaults(owner, current, value)
 
     def _remember(self, modules: list[str]) -> None:
         for key, value in self._read_attributes(modules):
@@ -123,6 +130,19 @@ class Modules:
                         names = self._mentioned & inner.keys()
                         names = {k for k in names if k in self._assigned or _is_ours(inner[k])}
                     yield from ((f"{name} {key}.{k}", inner[k]) for k in names)
+
+
+@cache
+def _version_of(module: str) -> str:
+    return digest_of(Path(_file_of(module)).read_bytes())
+
+
+def _replace_defaults(module: ModuleType, old: object, new: object) -> None:
+    """As in `def stamp(now=NOW)`. A small number is one object wherever it stands."""
+    functions = (each for each in vars(module).values() if type(each) is FunctionType)
+    for function in () if isinstance(old, int | None) else functions:
+        if function.__module__ == module.__name__ and function.__defaults__:
+            function.__defaults__ = tuple(new if v is old else v for v in function.__defaults__)
 
 
 def _place_of(key: str) -> tuple[Any, str]:
@@ -171,38 +191,3 @@ def is_users(frame: FrameType) -> bool:
     """Whether this is code of the notebook or of the user's own modules."""
     name = frame.f_globals.get("__name__", "")
     return name == "__main__" or _is_local(name)
-
-
-class _Uncopyable:
-    def __init__(self, error: Exception) -> None:
-        self._error = error
-
-    def __reduce__(self) -> NoReturn:
-        raise Unstorable(f"it cannot be copied ({self._error})", MERGE)
-
-
-def copy_of(value: object) -> object:
-    """The object itself would be stored as a mere reference to its module."""
-    try:
-        return copy.copy(value)
-    except Exception as error:
-        return _Uncopyable(error)
-
-
-def refill(target: Any, source: Any) -> bool:
-    """Change it in place, so that whoever imported it sees the change too."""
-    if type(target) is not type(source):
-        return False
-    if isinstance(target, CONTAINERS):
-        target.clear()
-        (target.update if isinstance(target, dict | set) else target.extend)(source)
-    elif hasattr(target, "__dict__") and target.__class__.__reduce_ex__ is object.__reduce_ex__:
-        vars(target).clear()
-        vars(target).update(vars(source))
-    elif hasattr(target, "bit_generator"):
-        target.bit_generator.state = source.bit_generator.state
-    elif hasattr(target, "__setstate__") and any(state := source.__reduce__()[2:3]):
-        target.__setstate__(*state)
-    else:
-        return False
-    return True

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
-from .generators import GENERATORS, Access
+from .generators import Access, Reach
 
 KIND = "random state of"
 
@@ -46,14 +46,15 @@ class _Generator:
 
 
 class Randomness:
-    def __init__(self) -> None:
+    def __init__(self, reaches: dict[str, Reach]) -> None:
+        self._reaches = reaches
         self._generators: dict[str, _Generator] = {}
-        for name in GENERATORS.keys() & sys.modules.keys():
+        for name in self._reaches.keys() & sys.modules.keys():
             self.watch(name)
 
     def watch(self, name: str) -> None:
-        if name in GENERATORS and name not in self._generators:
-            self._generators[name] = _Generator(GENERATORS[name](sys.modules[name]))
+        if name in self._reaches and name not in self._generators:
+            self._generators[name] = _Generator(self._reaches[name](sys.modules[name]))
 
     def restore(self, name: str, state: object) -> None:
         import_module(name)

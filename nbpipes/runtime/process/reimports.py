@@ -1,40 +1,61 @@
 """A task imports the user's modules anew, where Run All imports them once."""
 
+import io
+import logging
 import os
 import sys
 import traceback
 from typing import Any
 
 from ..errors import HandOverError
-from .imports import imports
+from .imports import imports, members_of
 from .modules import is_users
-from .outside import WRITING
+from .outside import WRITING, signature
 
 
 class Reimports:
-    """Until `stop`, refuses an import that would write a file for the second time."""
+    """Until `stop`, notes the files that those imports read, and refuses to write one twice."""
 
     def __init__(self) -> None:
+        self.read: dict[str, str] = {}  # path -> signature
+        self._appended: dict[tuple[str, str], HandOverError] = {}
         self._is_watching = True
         sys.addaudithook(self._on_event)
+        handler: Any = logging.FileHandler
+        self._open_log = open_log = handler._open
+
+        def append_to_log(log: Any) -> Any:
+            log.mode = log.mode.replace("w", "a") if imports.under_way else log.mode
+            return open_log(log)
+
+        handler._open = append_to_log
 
     def stop(self) -> None:
         self._is_watching = False
+        logging.FileHandler._open = self._open_log  # type: ignore[method-assign]
+        for (module, path), error in self._appended.items():
+            files = (each for each in members_of(module).values() if isinstance(each, io.IOBase))
+            if not any(getattr(each, "name", "") == path and not each.closed for each in files):
+                raise error  # it did not merely open the file for later
 
     def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
         if not (self._is_watching and event == "open" and imports.under_way):
             return
         path, _, flags = arguments
-        if isinstance(path, int) or not flags & WRITING or not os.path.isfile(path):
+        if isinstance(path, int) or (path := os.fsdecode(path)).endswith((".py", ".pyc")):
             return
         frames = [frame for frame, _ in traceback.walk_stack(sys._getframe(1))]
-        module = next((frame for frame in frames if frame.f_code.co_name == "<module>"), None)
-        is_log = flags & os.O_APPEND and frames[0].f_globals.get("__name__") == "logging"
-        if module and is_users(module) and not is_log:
-            name = module.f_globals["__name__"]
-            if name != "__main__":
-                raise HandOverError(
-                    f"Importing {name} writes {os.path.basename(os.fsdecode(path))} (line "
-                    f"{module.f_lineno}), and each task would do that again.\n"
-                    "  Fix: move that work into a function, and call it in one task."
-                )
+        top = next((frame for frame in frames if frame.f_code.co_name == "<module>"), None)
+        if not top or not is_users(top) or (module := top.f_globals["__name__"]) == "__main__":
+            return
+        if not flags & WRITING:
+            self.read[os.path.realpath(path)] = signature(path)
+        elif os.path.isfile(path) and frames[0].f_globals.get("__name__") != "logging":
+            error = HandOverError(
+                f"Importing {module} writes {os.path.basename(path)} (line {top.f_lineno}), and "
+                "each task would do that again.\n"
+                "  Fix: move that work into a function, and call it in one task."
+            )
+            if not flags & os.O_APPEND:
+                raise error
+            self._appended[module, path] = error

@@ -17,7 +17,8 @@ from typing import Any
 from ..errors import HandOverError
 from ..manifest import Manifest, Step
 from .imports import imports
-from .modules import CONTAINERS, copy_of, is_users, refill
+from .modules import is_users
+from .refilling import CONTAINERS, copy_of, refill
 
 CALL = "call of"
 ATTRIBUTE = "setting"

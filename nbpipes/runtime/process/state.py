@@ -12,6 +12,7 @@ from ..errors import HandOverError
 from ..manifest import Manifest, Step
 from ..record import Binding, Record
 from . import modules, randomness, settings
+from .generators import generators_for
 from .imports import imports
 from .probes import PROBES, Absent
 
@@ -30,6 +31,12 @@ def _comes_before_imports(key: str) -> bool:
     return bool(probe and probe.before_imports)
 
 
+def is_setting(key: str) -> bool:
+    """Items of a mapped task may each make it, as they do not build on each other's."""
+    kind, _, name = key.partition(":")
+    return kind in (settings.CALL, settings.ATTRIBUTE) and name != settings.DUCKDB
+
+
 def describe(key: str) -> str:
     kind, _, name = key.partition(":")
     return f"the {kind} {name.replace(' ', '.').replace('#', ', no. ')}".strip()
@@ -39,7 +46,8 @@ class ProcessState:
     """Keys look like "pandas option:display.precision"."""
 
     def __init__(self, manifest: Manifest, step: Step, digest: Callable[[object], object]) -> None:
-        self.randomness = randomness.Randomness()
+        self.randomness = randomness.Randomness(generators_for(manifest, step))
+        self._uses_duckdb = "duckdb" in step.uses
         self.modules = modules.Modules(manifest, digest)
         self._settings = settings.Settings(manifest, step)
         self.environment_read: set[str] = set()
@@ -72,6 +80,8 @@ class ProcessState:
     def _applies(self, key: str) -> bool:
         """A task with an environment of its own may lack the library."""
         kind, _, name = key.partition(":")
+        if name == settings.DUCKDB and not self._uses_duckdb:
+            return False
         module = name.partition("." if kind in settings.KINDS else " ")[0]
         try:
             if not module.startswith("%"):

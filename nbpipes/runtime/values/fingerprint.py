@@ -74,6 +74,8 @@ def structure_of(
 
 def contents_of(value: object, around: Surroundings) -> bytes | None:
     """A digest of what a module's own object holds, or None if it cannot be looked into."""
+    if plain := plain_structure_of([value]):
+        return plain
     digester = _Digester()
     pickler = BundlePickler(digester, replace(around, owners={}), (), lambda _: True)
     pickler.met[id(value)] = value  # or it would be pickled as a mere reference

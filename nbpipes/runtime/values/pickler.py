@@ -102,6 +102,7 @@ class Surroundings:
     # Secrets and the working folder: texts that the reading task fills in for itself.
     placeholders: Callable[[], dict[str, str]]
     fill_in: Callable[[str], str]
+    environment_read: set[str]  # of these, the credentials get placeholders too
     owners: dict[int, tuple[str, int]] = field(default_factory=dict)  # by `id`
     blocks: arrays.SharedBlocks = field(default_factory=arrays.SharedBlocks)
     cursors: Cursors = field(default_factory=Cursors)
