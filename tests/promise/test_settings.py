@@ -13,6 +13,13 @@ def configure(api_key):
 def register_model(name):
     print(name, file=open(os.environ["REGISTERED"], "a"), flush=True)
 """
+ODD_LIBRARY = """\
+import os, sys, types
+print("cached", file=open(os.environ["REGISTERED"], "w"), flush=True)
+class Odd(types.ModuleType):
+    pass
+sys.modules[__name__].__class__ = Odd
+"""
 
 
 @pytest.fixture
@@ -43,6 +50,15 @@ def test_a_credential_from_the_environment_is_not_stored(notebooks):
     assert printed(run(plan_of(notebooks, tasks, "import api, os, service"))) == "True\n"
     stored = [path.read_bytes() for path in notebooks.parent.glob("store/**/*") if path.is_file()]
     assert stored and not any(TOKEN.encode() in content for content in stored)
+
+
+def test_a_library_may_fill_its_cache_on_import_and_be_a_module_of_its_own_class(notebooks):
+    (notebooks.parent / "site-packages" / "odd.py").write_text(ODD_LIBRARY)
+    tasks = [
+        "%%pipeline_task each --map n=[1,2]\nimport odd\nheld = odd",
+        "print(held[1].__name__)",
+    ]
+    assert printed(run(plan_of(notebooks, tasks))) == "odd\n"
 
 
 def test_a_mapped_task_may_make_a_setting(notebooks):

@@ -14,6 +14,10 @@ from .imports import imports
 from .left_behind import LeftBehind
 
 WRITING = os.O_WRONLY | os.O_RDWR
+_CACHE_VARIABLES = (
+    "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "MPLCONFIGDIR", "NUMBA_CACHE_DIR", "HF_HOME", "TORCH_HOME",
+    "KERAS_HOME", "IPYTHONDIR",
+)  # fmt: skip
 _PACKAGE_FINDERS = ("importlib", "_frozen_importlib", "pkgutil", "pkg_resources")
 _PROGRAM_EVENTS = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.forkpty", "os.exec")
 
@@ -63,6 +67,7 @@ class Outside:
             "/sys/",
             f"{home}/.",
             f"{home}/Library/",
+            *(f"{os.environ[name]}/" for name in _CACHE_VARIABLES if os.environ.get(name)),
         )
         self._handlers: dict[str, Callable[..., None]] = {
             "open": self._on_open,
@@ -126,7 +131,10 @@ class Outside:
             self.read[name] = signature(name)
 
     def _note_write(self, path: Any) -> None:
-        if (name := self._resolve(path)) and name not in self._opened_to_write:
+        name = self._resolve(path)
+        if name and imports.under_way and not name.startswith(self._workdir):
+            return  # a library fills its cache, wherever it has found room for one
+        if name and name not in self._opened_to_write:
             self._opened_to_write[name] = signature(name)
             self._before_write(name)
 
