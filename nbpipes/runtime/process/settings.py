@@ -56,6 +56,11 @@ def _contents(holder: Any) -> Any:
     return holder if is_container else getattr(holder, "__dict__", holder)
 
 
+def _can_change(holder: object) -> bool:
+    has_contents = hasattr(holder, "__setitem__") or hasattr(holder, "__dict__")
+    return has_contents and not isinstance(holder, ModuleType | type)
+
+
 def _is_scoped(result: object, caller: FrameType) -> bool:
     """As in `with set_options(...):`, or as a decorator, which puts the old value back."""
     if not hasattr(type(result), "__exit__"):
@@ -147,7 +152,7 @@ class Settings:
                 is_class = isinstance(owner, type) and names[-1] in vars(owner)
                 value = getattr_static(owner, names[-1]) if is_class else found[-1]
                 yield f"{ATTRIBUTE}:{assigned}", value
-        elif found and not isinstance(found[-1], ModuleType | type):
+        elif found and _can_change(found[-1]):
             # The path of `table["a"].size = 1` ends at the table.
             yield f"{ITEMS}:{'.'.join(names[: len(found)])}", copy_of(_contents(found[-1]))
 

@@ -139,7 +139,7 @@ class ProcessState:
         plain: Any = type(os.environ)
 
         def get(environ: Any, name: str) -> str:
-            read.add(name)
+            read.add(os.fsdecode(name))  # `os.get_exec_path` tries bytes too
             try:
                 return str(plain.__getitem__(environ, name))
             except KeyError:
