@@ -33,7 +33,7 @@ def apply_effects(walk: Walk, rule: Rule, arguments: Arguments, name: str) -> No
     if rule.state:
         walk.set_state(rule.state.replace("_", " "))
     if rule.repeat and rule.repeat != "never":
-        note_setter(walk, name)
+        note_setter(walk, name, arguments)
     if rule.figure:
         walk.use_in_turn(CURRENT_FIGURE)
     if not (rule.constant or rule.state or rule.seeds or rule.repeat):

@@ -1,6 +1,7 @@
 """Settings that no probe can capture, and how later tasks get them."""
 
 from ..model import Block
+from .things import CALLABLE, Arguments, hold
 from .walk import Walk
 
 
@@ -10,10 +11,13 @@ def repeat_later(walk: Walk, source: str) -> None:
     walk.step.settings.append(block)
 
 
-def note_setter(walk: Walk, dotted: str) -> None:
+def note_setter(walk: Walk, dotted: str, arguments: Arguments) -> None:
     """The run notes this function's calls, and later tasks make them again."""
     walk.set_state("a library's options")
     walk.step.setters[dotted] = None
+    # The library may call these later, and they will read their globals then.
+    if callbacks := tuple(thing for thing in arguments.everything if thing.kind in CALLABLE):
+        hold(walk.library(dotted.partition(".")[0]), callbacks)
 
 
 def note_assignment(walk: Walk, owner: str, name: str | None) -> None:
