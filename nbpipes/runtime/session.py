@@ -117,6 +117,7 @@ class Session:
             self._run.storage.locate(self._run.path("values")),
             self._left_behind,
         )
+        self._outside.listen(self._reimports.on_open)
 
     def param(self, name: str, default: object) -> object:
         return self._job.params.get(name, default)

@@ -86,8 +86,9 @@ class Outside:
             **dict.fromkeys(_PROGRAM_EVENTS, self._on_program),
         }
 
-    def watch(self) -> None:
-        handlers = self._handlers
+    def listen(self, on_open: Callable[..., None]) -> None:
+        """Until `watch`, only `on_open` hears anything. A second hook would slow every `id()`."""
+        handlers = self._active = {"open": on_open}
         busy: list[None] = []
 
         def hook(event: str, arguments: tuple[Any, ...]) -> None:
@@ -99,10 +100,13 @@ class Outside:
                     busy.clear()
 
         sys.addaudithook(hook)
-        self._left_behind.watch_probes(lambda: bool(busy))
+        self._left_behind.watch_probes(lambda: bool(busy) or handlers != self._handlers)
+
+    def watch(self) -> None:
+        self._active.update(self._handlers)
 
     def stop(self) -> None:
-        self._handlers.clear()  # an audit hook cannot be removed
+        self._active.clear()  # an audit hook cannot be removed
 
     def written(self) -> dict[str, str]:
         now = {path: signature(path) for path in self._opened_to_write}

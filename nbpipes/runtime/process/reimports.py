@@ -19,8 +19,6 @@ class Reimports:
     def __init__(self) -> None:
         self.read: dict[str, str] = {}  # path -> signature
         self._appended: dict[tuple[str, str], HandOverError] = {}
-        self._is_watching = True
-        sys.addaudithook(self._on_event)
         handler: Any = logging.FileHandler
         self._open_log = open_log = handler._open
 
@@ -31,20 +29,18 @@ class Reimports:
         handler._open = append_to_log
 
     def stop(self) -> None:
-        self._is_watching = False
         logging.FileHandler._open = self._open_log  # type: ignore[method-assign]
         for (module, path), error in self._appended.items():
             files = (each for each in members_of(module).values() if isinstance(each, io.IOBase))
             if not any(getattr(each, "name", "") == path and not each.closed for each in files):
                 raise error  # it did not merely open the file for later
 
-    def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if not (self._is_watching and event == "open" and imports.under_way):
+    def on_open(self, path: Any, mode: object, flags: int) -> None:
+        if not imports.under_way or isinstance(path, int):
             return
-        path, _, flags = arguments
-        if isinstance(path, int) or (path := os.fsdecode(path)).endswith((".py", ".pyc")):
+        if (path := os.fsdecode(path)).endswith((".py", ".pyc")):
             return
-        frames = [frame for frame, _ in traceback.walk_stack(sys._getframe(1))]
+        frames = [frame for frame, _ in traceback.walk_stack(sys._getframe(2))]
         top = next((frame for frame in frames if frame.f_code.co_name == "<module>"), None)
         if not top or not is_users(top) or (module := top.f_globals["__name__"]) == "__main__":
             return

@@ -178,8 +178,8 @@ class BundlePickler(cloudpickle.Pickler):  # type: ignore[misc]
                     reduction = cloudpickle.cloudpickle._dynamic_class_reduce(value)
                 return definitions.reduce_class(value, reduction)
             return reduction
-        if issubclass(kind, types.ModuleType) and sys.modules.get(value.__name__) is value:
-            return import_module, (value.__name__,)  # cloudpickle knows no subclass of modules
+        if issubclass(kind, types.ModuleType) and sys.modules.get(name := value.__name__) is value:
+            return import_module, (name,)  # cloudpickle knows no subclass of modules
         if kind not in self._reducers:
             self._reducers[kind] = self._find_reducer(kind)
         reducer = self._reducers[kind]
