@@ -22,3 +22,16 @@ def reduce_aws_client(client: Any) -> Reduction:
 
 def _open_aws_client(service: str, config: Any, options: dict[str, Any]) -> Any:
     return import_module("boto3").client(service, config=config, **options)
+
+
+def reduce_https_handler(handler: Any) -> Reduction | None:
+    """From Python 3.12 it holds a TLS context, which is made anew if it is the usual one."""
+
+    def trust(context: Any) -> object:
+        rules = context.verify_mode, context.check_hostname, context.minimum_version
+        return rules, context.get_ca_certs(binary_form=True)
+
+    own, usual = handler._context, type(handler)()._context
+    if own is None or usual is None or trust(own) != trust(usual):
+        return None
+    return type(handler), (), {k: v for k, v in vars(handler).items() if k != "_context"}

@@ -86,6 +86,7 @@ _REDUCERS: dict[str, Reducer] = {
     "_thread.lock": handles.reduce_lock,
     "_thread.RLock": handles.reduce_lock,
     "threading.Thread": handles.reduce_thread,
+    "urllib.HTTPSHandler": clients.reduce_https_handler,
     "weakref.ReferenceType": builtin.reduce_weak_reference,
     "weakref.WeakKeyDictionary": builtin.reduce_weak_mapping,
     "weakref.WeakValueDictionary": builtin.reduce_weak_mapping,
