@@ -1,13 +1,12 @@
 """DuckDB connections. A database in memory travels with its connection."""
 
-import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from .files import scratch_file
 from .kinds import REOPEN, Reduction, Unstorable
 from .sqlite import refuse_if
 
@@ -36,7 +35,7 @@ def reduce_connection(connection: Any) -> Reduction:
         settings.pop(follows_from_path, None)
     if path:
         return _open, (str(Path(path).resolve()), is_read_only, settings, None)
-    with _scratch_file() as file:
+    with scratch_file("carried.duckdb") as file:
         _copy(connection, file, "memory to carried")
         return _open, (":memory:", False, settings, file.read_bytes())
 
@@ -44,7 +43,7 @@ def reduce_connection(connection: Any) -> Reduction:
 def _open(path: str, is_read_only: bool, settings: dict[str, str], content: bytes | None) -> Any:
     connection = _connect(path, is_read_only)
     if content:
-        with _scratch_file() as file:
+        with scratch_file("carried.duckdb") as file:
             file.write_bytes(content)
             _copy(connection, file, "carried to memory")
     for name, value in settings.items():
@@ -62,12 +61,6 @@ def _connect(path: str, is_read_only: bool) -> Any:
             if "lock" not in str(error) or time.monotonic() > deadline:
                 raise
             time.sleep(0.1)
-
-
-@contextmanager
-def _scratch_file() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory() as folder:
-        yield Path(folder, "carried.duckdb")
 
 
 def _copy(connection: Any, file: Path, direction: str) -> None:

@@ -4,11 +4,21 @@ import csv
 import gc
 import io
 import os
+import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from .kinds import MERGE, Reduction, Unstorable
+
+
+@contextmanager
+def scratch_file(name: str) -> Iterator[Path]:
+    """For a library that saves and loads only through a path."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder, name)
 
 
 def reduce_file(file: Any) -> Reduction | None:
