@@ -15,6 +15,7 @@ from nbclient.exceptions import CellExecutionError, DeadKernelError
 
 from ..errors import RunFailed
 from ..model import Block, Plan
+from ..runtime.engine_settings import OUTPUT_PATIENCE
 from ..runtime.launch import task_environment
 from .comparing import Outputs
 
@@ -34,7 +35,9 @@ def run_top_to_bottom(plan: Plan, folder: Path, on_cell: Callable[[int, int], No
     manager = AsyncKernelManager(transport="ipc", ip=f"{sockets.name}/k")
     # This interpreter, as for the tasks, whichever kernel the notebook was saved with.
     manager._kernel_spec = KernelSpec(argv=make_ipkernel_cmd(), language="python")
-    client = NotebookClient(notebook, manager, timeout=None, shutdown_kernel="immediate")
+    client = NotebookClient(
+        notebook, manager, timeout=None, iopub_timeout=OUTPUT_PATIENCE, shutdown_kernel="immediate"
+    )
     reached: list[Any] = []
     client.on_cell_execute = lambda cell, cell_index: reached.append(cells[cell_index])
     client.on_cell_executed = lambda cell_index, **_: on_cell(cell_index + 1, len(cells))

@@ -1,5 +1,9 @@
-"""What a Jupyter kernel puts in its environment. A backend that the user has chosen stays."""
+"""Settings for whatever runs cells."""
 
+# Seconds for a finished cell's output to arrive. nbclient gives up on it after 4.
+OUTPUT_PATIENCE = 600
+
+# What a Jupyter kernel puts in its environment. A backend that the user has chosen stays.
 KERNEL_ENVIRONMENT = {
     "MPLBACKEND": "module://matplotlib_inline.backend_inline",
     "TERM": "xterm-color",

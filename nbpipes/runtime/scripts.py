@@ -11,23 +11,14 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from .engine_settings import OUTPUT_PATIENCE
 from .errors import NbpipesError
 
 FilePath = str | os.PathLike[str]
 
 SUFFIXES = (".ipynb", ".py", ".r")
 
-_RUN_NOTEBOOK = """
-import json, sys, papermill, traitlets.config
-job = json.load(sys.stdin)
-job["config"] = traitlets.config.Config(job["config"])
-try:
-    papermill.execute_notebook(
-        **job, progress_bar=False, stdout_file=sys.stdout, stderr_file=sys.stderr
-    )
-except papermill.PapermillExecutionError as error:
-    sys.exit(str(error))
-"""
+_PAPERMILL_JOB = str(Path(__file__).with_name("papermill_job.py"))
 
 
 class FileFailed(NbpipesError):
@@ -111,10 +102,11 @@ def _run_notebook(
             # The kernel that the file names is one of its author's machine.
             "kernel_name": "python3" if language == "python" else kernel.get("name"),
             "language": language,
+            "iopub_timeout": OUTPUT_PATIENCE,
             "config": {"KernelManager": sockets if os.name == "posix" else {}},
         }
         try:
-            _run(file, [sys.executable, "-P", "-c", _RUN_NOTEBOOK], env, json.dumps(job))
+            _run(file, [sys.executable, "-P", _PAPERMILL_JOB], env, json.dumps(job))
         finally:
             if output and executed.exists():
                 shutil.copyfile(executed, output)

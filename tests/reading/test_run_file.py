@@ -42,6 +42,27 @@ def test_a_notebook_gets_its_parameters(capsys):
     assert json.loads(Path("out/done.ipynb").read_bytes())["cells"][-1]["outputs"]
 
 
+@pytest.mark.slow
+def test_only_what_the_cells_show_is_printed(capsys):
+    logs = "get_ipython().kernel.log.error('from the kernel')"
+    run_file(save(Path("n.ipynb"), f"{logs}; print('from the cell')"))
+    assert capsys.readouterr().out == "from the cell\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("cell", "shown"),
+    [
+        ("1 / 0", "ZeroDivisionError"),
+        ("import os; get_ipython().kernel.log.error('last' + ' words'); os._exit(3)", "last words"),
+    ],
+)
+def test_a_failing_notebook_shows_why(capsys, cell, shown):
+    with pytest.raises(FileFailed, match="status 1"):
+        run_file(save(Path("n.ipynb"), cell))
+    assert shown in capsys.readouterr().out
+
+
 @pytest.mark.parametrize(
     ("options", "said"),
     [
