@@ -1,12 +1,14 @@
 """Parsing a command's arguments, alike for the command line and for its magic."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NoReturn
 
 from ..errors import Refused, did_you_mean
 from ..model import Problem
+from ..reading.values import Kind
+from ..reading.words import BadValue
 from .base import Command, Option, magic_name
 
 JSON = Option("--json", action="store_true", help="Print one JSON document and nothing else.")
@@ -78,6 +80,18 @@ def user_path(text: str) -> Path:
         return Path(text).expanduser()
     except RuntimeError:
         return Path(text)
+
+
+def read_as(kind: Kind) -> Callable[[str], object]:
+    """An option's `type`, for a value that is written as in the magics."""
+
+    def read(text: str) -> object:
+        try:
+            return kind.read(text)
+        except BadValue as error:
+            raise argparse.ArgumentTypeError(f"{error.cause} {error.fix}".rstrip(".")) from None
+
+    return read
 
 
 def positive(text: str) -> int:

@@ -1,23 +1,21 @@
 """`deploy`: put the export where Airflow reads it, and see it run."""
 
-from argparse import ArgumentTypeError
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timedelta
-from functools import partial
 
 from ..errors import Refused
 from ..export.params import run_conf
 from ..model import Plan, Problem
 from ..reading.dates import run_context
 from ..reading.parameters import parse_overrides
-from ..reading.values import DURATION, MOMENT, Kind
-from ..reading.words import BadValue
+from ..reading.values import DURATION, MOMENT
 from ..remote import Target, connect, find_target
 from ..remote.airflow import Airflow
 from ..remote.parsing import ParseWatch
 from ..remote.publish import Published, publish
 from ..remote.rest import AirflowError
 from ..runner.report import RunReport
+from .arguments import read_as
 from .base import Command, Face, Option, Request, Result
 from .forms import problem_text, report_json
 from .histories import AirflowHistory
@@ -52,6 +50,8 @@ class Deployed(Result):
             )
         else:
             lines.append(f"Nothing changed: version {published.version} is at {published.location}")
+        if published.new_folder and not self.parsed:
+            lines.append(f"{published.new_folder} did not exist. Check that Airflow reads it.")
         lines += ["Airflow has parsed this version."] if self.parsed else []
         lines += [run_text(self.run)] if self.run else []
         return "\n".join(lines)
@@ -140,13 +140,6 @@ def _trigger(
     return run_id
 
 
-def _read(kind: Kind, text: str) -> object:
-    try:
-        return kind.read(text)
-    except BadValue as error:
-        raise ArgumentTypeError(f"{error.cause} {error.fix}".rstrip(".")) from None
-
-
 COMMAND = Command(
     "deploy",
     deploy,
@@ -163,7 +156,7 @@ COMMAND = Command(
         Option(
             "--wait",
             metavar="DURATION",
-            type=partial(_read, DURATION),
+            type=read_as(DURATION),
             default=timedelta(minutes=10),
             help="How long to wait for that. The default is 10m.",
         ),
@@ -172,7 +165,7 @@ COMMAND = Command(
         ),
         Option(
             "--date",
-            type=partial(_read, MOMENT),
+            type=read_as(MOMENT),
             help="Give that run the dates of this day's scheduled run.",
         ),
         Option(

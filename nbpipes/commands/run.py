@@ -1,16 +1,15 @@
 """`run`: run the pipeline on this machine."""
 
-import argparse
 from dataclasses import dataclass
-from datetime import datetime
 
 from ..errors import Refused
 from ..model import Plan, Problem
 from ..reading.parameters import parse_overrides
+from ..reading.values import MOMENT
 from ..runner.local import LATEST, LocalRun, RunOptions
 from ..runner.report import RunReport, TaskReport
 from ..wording import count, duration
-from .arguments import positive
+from .arguments import positive, read_as
 from .base import Command, Option, Request, Result
 from .forms import report_json
 from .histories import LocalHistory
@@ -64,13 +63,6 @@ def run(request: Request) -> Ran:
         return Ran(plan, LocalRun(plan, RunOptions(params, given.date, **local)).execute(update))
 
 
-def _date(text: str) -> datetime:
-    try:
-        return datetime.fromisoformat(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} is no date such as 2027-01-31") from None
-
-
 COMMAND = Command(
     "run",
     run,
@@ -83,7 +75,7 @@ COMMAND = Command(
             default=[],
             help="Give a parameter another value. Repeat it for more.",
         ),
-        Option("--date", type=_date, help="Use the dates of this day's scheduled run."),
+        Option("--date", type=read_as(MOMENT), help="Use the dates of this day's scheduled run."),
         Option("--jobs", metavar="N", type=positive, help="Run at most N tasks at a time."),
         Option(
             "--from",

@@ -23,6 +23,7 @@ class Published:
     version: str  # a hash of the whole export
     changed: bool
     commit: str | None = None
+    new_folder: str | None = None  # a DAGs folder that had to be made, perhaps for a typing error
 
 
 def publish(plan: Plan, target: Target) -> Published:
@@ -39,8 +40,9 @@ def publish(plan: Plan, target: Target) -> Published:
         return Published(url, version, _to_store(url, files))
     folder = Path(target.to, dag_id)
     changed = not (folder / DAG_FILE).is_file() or (folder / DAG_FILE).read_bytes() != dag_file
+    new_folder = None if folder.parent.exists() else target.to
     replace_folder(folder, files)
-    return Published(str(folder), version, changed)
+    return Published(str(folder), version, changed, new_folder=new_folder)
 
 
 def version_in(text: str) -> str | None:

@@ -71,6 +71,12 @@ def test_a_named_folder_gets_the_export(cli, notebook, tmp_path, monkeypatch):
     assert contents(tmp_path / "airflow/dags/sales") == exported(cli, notebook)
 
 
+def test_a_folder_that_had_to_be_made_is_pointed_out(cli, notebook, tmp_path):
+    first, second = (cli("deploy", notebook, "--to", "airflow/dgas").out for _ in range(2))
+    assert f"{tmp_path}/airflow/dgas did not exist" in first
+    assert "did not exist" not in second
+
+
 def test_git_gets_one_commit_for_each_change(cli, notebook, repository):
     deploy = (
         "deploy",
