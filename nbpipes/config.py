@@ -4,8 +4,9 @@ import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import dropwhile, takewhile
 from pathlib import Path
 from typing import Any, Literal
 
@@ -88,14 +89,43 @@ def _editing(path: Path) -> Iterator[Any]:
 
     text = _read(path)
     _parse(path, text)
-    document = tomlkit.parse(text.replace("\r\n", "\n"))
+    document = tomlkit.parse(before := text.replace("\r\n", "\n"))
     yield document
+    edited = _with_comments_in_place(before, tomlkit.dumps(document))
     line_end = "\r\n" if "\r\n" in text else "\n"
     try:
-        replace_file(path, tomlkit.dumps(document).replace("\n", line_end).encode())
+        replace_file(path, edited.replace("\n", line_end).encode())
     except OSError as error:
         fix = "Check the folder's permissions and free space."
         raise Refused(_problem(path, f"cannot be written: {error.strerror}.", fix)) from None
+
+
+def _with_comments_in_place(before: str, after: str) -> str:
+    """tomlkit takes the comments above a table for the end of the one before it."""
+    old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
+    start = _alike_at_start(old, new)
+    shared = _alike_at_start(old[start:][::-1], new[start:][::-1])
+    above, below = old[:start], "".join(old[len(old) - shared :])
+    removed, added = old[start : len(old) - shared], "".join(new[start : len(new) - shared])
+    if removed:
+        edited = "".join([*above, added, *_last_comments(removed), below])
+    elif (comments := _last_comments(above)) and below:
+        edited = "".join([*above[: -len(comments)], added.strip(), "\n\n", *comments, below])
+    else:
+        return after
+    with suppress(tomllib.TOMLDecodeError):  # what looked like a comment may have been in a text
+        if tomllib.loads(edited) == tomllib.loads(after):
+            return edited
+    return after
+
+
+def _alike_at_start(first: list[str], second: list[str]) -> int:
+    return sum(takewhile(bool, map(str.__eq__, first, second)))
+
+
+def _last_comments(lines: list[str]) -> list[str]:
+    last = list(takewhile(lambda line: line.strip()[:1] in ("", "#"), reversed(lines)))
+    return list(dropwhile(str.isspace, reversed(last)))
 
 
 def _read(path: Path) -> str:

@@ -21,6 +21,19 @@ def test_edits_keep_comments_and_line_ends(tmp_path, encoding, newline):
     assert path.read_bytes().decode().rstrip() == TEXT.replace("\n", newline).rstrip()
 
 
+def test_a_comment_stays_above_its_table(tmp_path):
+    path, last = tmp_path / "nbpipes.toml", '# Ask first\n[targets.prod]\nto = "/dags"\n'
+    path.write_text(f'[catalogs.old]\nsource = "a.py"\n\n{last}')
+    set_table(tmp_path, "catalogs", "new", {"source": "b.py"})
+    assert path.read_text().endswith(f'source = "b.py"\n\n{last}')
+    set_table(tmp_path, "catalogs", "new", {"source": "c.py"})
+    assert path.read_text().endswith(last)
+    for name in ("new", "old"):
+        remove_table(tmp_path, "catalogs", name)
+        assert path.read_text().endswith(last)
+    assert read_config(tmp_path).catalogs == ()
+
+
 def test_a_windows_path_works_everywhere(tmp_path):
     files = {
         "nbpipes.toml": r"catalogs.a.source = '.\team\ops'",
