@@ -16,7 +16,8 @@ _CODE_LINE = re.compile(r"^[^\S\n]*[^#\s]", re.MULTILINE)
 _MENTION = re.compile(r"""[%'"](?:pipeline|export_dag)|load_ext +nbpipes""")
 _LINE_MAGIC = re.compile(
     r"""^(?P<indent>[ \t]*)(?:
-        (?:\w+[ ]*=[ ]*)?%(?P<name>%?(?:pipeline(?:_\w+)?|export_dag))\b(?P<text>(?:.*\\\n)*.*)
+        (?:%time[ ]+)?(?:\w+[ ]*=[ ]*)?
+        %(?P<name>%?(?:pipeline(?:_\w+)?|export_dag))\b(?P<text>(?:.*\\\n)*.*)
         | %?(?:re|un)?load_ext[ ]+nbpipes[ ]*(?:\#.*)?$
     )""",
     re.MULTILINE | re.VERBOSE,
@@ -154,6 +155,9 @@ def _read_settings(read: CodeCell, text: str, number: int, nested: bool) -> None
     line = parse_line(PIPELINE, text)
     read.settings.append((number, line))
     read.problems += (replace(p, cell=read.block.cell, line=number) for p in line.problems)
+    if text[: line.end].endswith("?") and not text[line.end :].strip():
+        cause = "The line ends in ?, so IPython shows help instead of running it."
+        read.report("bad-option", cause, "Put the last value in quotes.", number)
     if nested:
         cause = "%pipeline stands inside other code, but settings are read without running any."
         read.report("misplaced-magic", cause, "Move it to the top level of the cell.", number)

@@ -3,7 +3,6 @@
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Iterable
 from contextlib import suppress
 
 from ..model import Block
@@ -12,6 +11,11 @@ from .statements import is_immutable, substitute
 
 _UNSET, _VARIES = object(), object()
 _ONLY_LOOK = ("enumerate", "len", "list", "print", "reversed", "sorted", "tuple", "zip")
+_BINDS_UNSEEN = re.compile(
+    r"import\s*\*|%(?:run|store|pylab|reset)\b|\Arun\s|\buser_ns\b"
+    r"|(?<![\w.])(?:exec\(|(?:globals|locals|vars)\(\))"
+)
+_WORD = re.compile(r"\w+")
 _COMMENT = re.compile(r"(?m)^\s*#.*|  # .*")
 
 
@@ -21,9 +25,16 @@ class Constants:
     def __init__(self) -> None:
         self._unread: dict[str, list[tuple[Block, bool]]] = defaultdict(list)
         self._values: dict[str, object] = {}
+        self._any_call_may_bind = False
 
-    def note(self, block: Block, words: Iterable[str], *, is_plain: bool) -> None:
-        for word in words:
+    def note(self, block: Block, *, is_plain: bool) -> None:
+        code = _COMMENT.sub("", block.source)
+        if unseen := list(_BINDS_UNSEEN.finditer(code)):
+            above = (*self._values, *self._unread, *_WORD.findall(code, 0, unseen[-1].start()))
+            self._values = dict.fromkeys(above, _VARIES)
+            self._unread.clear()
+            self._any_call_may_bind |= "def " in code and any("(" in u[0] for u in unseen)
+        for word in set(_WORD.findall(block.source)):
             self._unread[word].append((block, is_plain))
 
     def inline(self, node: ast.expr) -> ast.expr:
@@ -34,7 +45,7 @@ class Constants:
         return substitute(node, known) if known else node
 
     def _value(self, name: str) -> object:
-        value = self._values.get(name, _UNSET)
+        value = _VARIES if self._any_call_may_bind else self._values.get(name, _UNSET)
         for block, is_plain in self._unread.pop(name, ()):
             if value is not _VARIES:
                 value = _after(block, name, value, is_plain)

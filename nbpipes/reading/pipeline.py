@@ -1,5 +1,6 @@
 """A notebook's cells, gathered into tasks."""
 
+import ast
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -135,7 +136,8 @@ class _Reader:
         assert read.magic
         block, name, options = read.block, read.magic.name, read.magic.task_options
         if chosen := self.functions.tasks.condition(name or "", options):
-            when = f"{chosen} and ({options.when})" if options.when else chosen
+            own = options.when and ast.unparse(ast.parse(options.when))  # without its comment
+            when = f"{chosen} and ({own})" if own else chosen
             options = replace(options, when=when)
         blocks = (block,) if has_code(block.source) else ()
         task = Task(name or f"cell_{block.cell.number}", "cell", block.cell, blocks, options, doc)

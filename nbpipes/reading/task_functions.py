@@ -41,7 +41,7 @@ class TaskFunctions:
         if python_body(block.source) != block.source:
             self.look_at(block)
             return [block]
-        self.tasks.constants.note(block, set(_WORD.findall(block.source)), is_plain=True)
+        self.tasks.constants.note(block, is_plain=True)
         if (module := self._parse(block)) is None:
             return [block]
         self._refuse_arrows(block, module)
@@ -62,7 +62,7 @@ class TaskFunctions:
 
     def look_at(self, block: Block) -> None:
         """Follow a cell whose calls cannot be tasks."""
-        self.tasks.constants.note(block, set(_WORD.findall(block.source)), is_plain=False)
+        self.tasks.constants.note(block, is_plain=False)
         if module := self._parse(block):
             for statement in module.body:
                 self._functions.define(statement)

@@ -244,7 +244,7 @@ def _read_requirement(text: str) -> str:
     from packaging.requirements import InvalidRequirement, Requirement
 
     try:
-        if not text.endswith(".txt"):
+        if text.startswith("-") or not text.endswith(".txt"):
             Requirement(text)
     except InvalidRequirement:
         raise BadValue(

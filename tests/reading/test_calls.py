@@ -186,6 +186,27 @@ def test_what_a_function_above_may_change_is_no_constant():
     assert not any(task.call for task in tasks(FUNCTIONS, *cells).values())
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["NS = [1]\nfrom settings import *"],
+        ["NS = [1]", "from settings import *"],
+        ["NS = [1]", "%run settings.py"],
+        ["NS = [1]", "%store -r"],
+        ["NS = [1]", "exec(open('settings.py').read())"],
+        ["def read(): globals().update(settings)", "NS = [1]", "read()"],
+    ],
+)
+def test_what_may_be_bound_again_unseen_is_no_constant(cells):
+    found = tasks(FUNCTIONS, *cells, "for n in NS:\n  f(n)")
+    assert not any(task.call for task in found.values())
+
+
+def test_a_constant_may_stand_below_a_star_import():
+    found = tasks(FUNCTIONS, "from math import *\nNS = [1, 2]", "for n in NS:\n  f(n)")
+    assert sum(bool(task.call) for task in found.values()) == 2
+
+
 def test_airflows_arrows_are_refused_with_what_to_write():
     (error,) = errors_of(read(FUNCTIONS, "f() >> [g(), f()]"))
     assert "override(after=first)" in error
@@ -193,6 +214,11 @@ def test_airflows_arrows_are_refused_with_what_to_write():
 
 def test_a_cell_that_follows_a_branch_has_a_condition():
     found = tasks(FUNCTIONS, "choose('a')", "%%pipeline_task a --after choose --when b\n1")
+    assert found["a"].options.when == "'a' in _choose_choice and (b)"
+
+
+def test_a_comment_stays_out_of_a_branchs_condition():
+    found = tasks(FUNCTIONS, "choose('a')", "%%pipeline_task a --after choose --when b #why\n1")
     assert found["a"].options.when == "'a' in _choose_choice and (b)"
 
 

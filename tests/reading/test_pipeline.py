@@ -97,6 +97,7 @@ def test_our_magics_leave_the_code_and_lines_keep_their_numbers(source, kept, fi
         "get_ipython().run_line_magic('export_dag', '')",
         "%pipeline_deploy \\\n  --to prod",
         "%pipeline?",
+        "%time %export_dag",
     ],
 )
 def test_a_pipeline_never_runs_our_commands(source):
@@ -169,6 +170,7 @@ def test_after_takes_ids_names_and_groups():
         (["%%pipeline_tsak a\nx = 1"], "Did you mean %%pipeline_task?"),
         (["%%pipeline_params now\nx = 1"], "takes nothing"),
         ([code("%%pipeline_task a\nx = 1", "parameters")], "tag parameters"),
+        (["%pipeline --description Who churns?"], "shows help"),
         (["if x:\n    %pipeline a"], "inside other code"),
         (["%pipeline a", "%pipeline b"], "cell 2, line 1: An earlier %pipeline"),
         (["%pipeline --schedule @daily --catchup"], "Add --start-date"),
@@ -224,6 +226,12 @@ def test_requirements_may_come_from_a_file(tmp_path):
     (tmp_path / "r.txt").write_bytes(b"\xef\xbb\xbf# ours\r\nsix==1.16  # old\r\n\r\nrich\r\n")
     pipeline = read("%%pipeline_task a --requirements r.txt idna", path=tmp_path / "n.ipynb")
     assert tasks_of(pipeline)["a"].options.requirements == ("six==1.16", "rich", "idna")
+
+
+def test_a_requirements_file_may_not_name_another(tmp_path):
+    (tmp_path / "r.txt").write_text("-r base.txt")
+    (error,) = errors_of(read("%%pipeline_task a --requirements r.txt", path=tmp_path / "n.ipynb"))
+    assert "List only packages" in error
 
 
 def test_too_many_tasks_are_refused(monkeypatch):
