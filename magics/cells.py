@@ -23,6 +23,7 @@ from nbpipes.errors import Refused
 from nbpipes.reading.cells import find_header
 from nbpipes.reading.magic_line import MagicLine, parse_line
 from nbpipes.reading.options import CELL_MAGICS, OPERATOR, PARAMS, PIPELINE, TASK, Magic
+from nbpipes.reading.python import find_automagic
 
 from .dates import NotebookDates
 from .hooks import add_magic, add_transformer
@@ -35,7 +36,7 @@ def install(shell: InteractiveShell, undo: ExitStack) -> None:
         add_magic(shell, undo, "cell", magic.name, partial(_run_magic, shell, magic), magic.usage)
     take_settings = partial(_take_settings, NotebookDates(shell))
     add_magic(shell, undo, "line", PIPELINE.name, take_settings, PIPELINE.usage)
-    add_transformer(undo, shell.input_transformers_cleanup, _free_the_body)
+    add_transformer(undo, shell.input_transformers_cleanup, partial(_free_the_body, shell))
     add_transformer(undo, shell.ast_transformers, _BodyRewriter())
 
 
@@ -76,7 +77,7 @@ def _evaluate(shell: InteractiveShell, source: str) -> object:
     return last and eval(compiler(ast.Expression(last.value), name, "eval"), *scopes)
 
 
-def _free_the_body(lines: list[str]) -> list[str]:
+def _free_the_body(shell: Any, lines: list[str]) -> list[str]:
     header = find_header("".join(lines))
     if header is None or header.name not in CELL_MAGICS:
         return lines
@@ -87,6 +88,9 @@ def _free_the_body(lines: list[str]) -> list[str]:
         return [*above, f"{call}{header.body or chr(10)!r})\n"]
     body = header.body.splitlines(keepends=True)
     start = next((number for number, line in enumerate(body) if line.strip()), len(body))
+    # IPython looks for a magic without its % only in a cell of one line.
+    if "\n" not in (only := header.body.strip()) and find_automagic(only):
+        body[start] = shell.prefilter_manager.prefilter_lines(only) + "\n"
     return [*above, f"{call}...)\n", *body[:start], *cell_magic(leading_indent(body[start:]))]
 
 

@@ -5,7 +5,6 @@ cell, where the defaults further down would overwrite them.
 """
 
 import ast
-from datetime import date, datetime
 from typing import Any
 
 from IPython.core.getipython import get_ipython
@@ -13,18 +12,12 @@ from IPython.core.getipython import get_ipython
 from nbpipes.errors import Refused
 from nbpipes.model import Problem
 from nbpipes.reading.literals import NOT_PYTHON
-from nbpipes.reading.parameters import convert_text
+from nbpipes.reading.parameters import TYPES, convert_text, declared_type
 
 from .frontend import has_front_end
 from .syntax import expression_at, reference
 
 INJECTED_HEADER = "# Parameters\n"
-# By the type that papermill guessed for a value, the types of default that it may be meant for.
-CONVERTED: dict[type, tuple[type, ...]] = {
-    str: (bool, date, datetime, list, tuple, set, dict),
-    int: (str, float),
-    float: (str,),
-}
 
 
 def with_injected_values(body: list[ast.stmt]) -> list[ast.stmt]:
@@ -36,20 +29,23 @@ def with_injected_values(body: list[ast.stmt]) -> list[ast.stmt]:
     for statement in body:
         statements.append(statement)
         for name in filter(waiting.__contains__, _assigned(statement)):
-            source = f"{reference(override)}({name!r}, {waiting.pop(name)})"
+            declared, _ = declared_type(getattr(statement, "annotation", None))
+            type_name = declared and declared.__name__
+            source = f"{reference(override)}({name!r}, {waiting.pop(name)}, {type_name!r})"
             statements.append(ast.Expr(expression_at(statement, source)))
     return statements
 
 
-def override(name: str, value: object) -> None:
+def override(name: str, value: object, declared: str | None) -> None:
     """Replace the default, keeping its type, which papermill does not know."""
     shell: Any = get_ipython()
     default = shell.user_ns[name]
-    if type(default) in CONVERTED.get(type(value), ()):
+    kind = TYPES[declared] if declared else type(default)
+    if kind in TYPES.values() and isinstance(value, str | int | float):
         try:
-            value = convert_text(type(default), str(value), default)
+            value = convert_text(kind, str(value), default)
         except (ValueError, TypeError, KeyError):
-            cause = f"papermill sets {name} to {value!r}, which is no {type(default).__name__}."
+            cause = f"papermill sets {name} to {value!r}, which is no {kind.__name__}."
             raise Refused(
                 Problem("bad-parameter", cause, f"Give a value like {default}.")
             ) from None

@@ -1,7 +1,8 @@
 """`%%pipeline_operator` in a kernel: the cell is checked and shown, and never fires."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from IPython.core.interactiveshell import InteractiveShell
@@ -68,13 +69,21 @@ def _outlook(
     def can_tell(expression: str) -> bool:
         return not (free_names(parse_value(expression)) & awaited) - shell.user_ns.keys()
 
+    def evaluate(flag: str, expression: str, convert: Callable[[Any], Any]) -> Any:
+        try:
+            return convert(eval(expression, shell.user_ns))
+        except Exception as error:
+            cause = f"{flag}: `{expression}` fails with {type(error).__name__}: {error}."
+            fix = "Correct it, or run the cells above first."
+            raise Refused(Problem("bad-option", cause, fix, task=name)) from None
+
     if not is_chosen(name, options.group, options.after):
         return "a branch chose another task", None
     when = options.when
-    if when and can_tell(when) and not eval(compile(when, "<--when>", "eval"), shell.user_ns):
+    if when and can_tell(when) and not evaluate("--when", when, bool):
         return f"`{when}` is false", None
     if options.map and can_tell(options.map[1]):
-        return "", len(list(eval(compile(options.map[1], "<--map>", "eval"), shell.user_ns)))
+        return "", len(evaluate("--map", options.map[1], list))
     return "", None
 
 

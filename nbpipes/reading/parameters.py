@@ -33,7 +33,7 @@ _EXAMPLES: dict[type, str] = {
     set: "a set like {1, 2}",
     dict: 'a dict like {"a": 1}',
 }
-_TYPES = {kind.__name__: kind for kind in _EXAMPLES}
+TYPES = {kind.__name__: kind for kind in _EXAMPLES}
 _SWITCHES = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -51,7 +51,7 @@ def read_parameters(block: Block, imports: Imports) -> tuple[list[Parameter], li
                 line = statement.lineno + block.first_line - 1
                 notes.append(Problem("not-a-parameter", cause, fix, block.cell, line, None, "note"))
                 continue
-            declared, optional = _declared(getattr(statement, "annotation", None))
+            declared, optional = declared_type(getattr(statement, "annotation", None))
             description = spans.comment_after(statement)
             parameters.append(
                 Parameter(name, default, description, block, spans.of(node), declared, optional)
@@ -160,13 +160,13 @@ def _value(node: ast.expr, imports: Imports) -> object:
     return make(*map(parse_literal, node.args), **named)
 
 
-def _declared(annotation: ast.expr | None) -> tuple[type | None, bool]:
+def declared_type(annotation: ast.expr | None) -> tuple[type | None, bool]:
     """The one type that an annotation names, and whether it also allows None."""
     names = set(_alternatives(annotation)) if annotation else set()
     types = names - {"none"}
     if types == {"int", "float"}:
         types = {"float"}
-    return _TYPES.get(types.pop()) if len(types) == 1 else None, "none" in names
+    return TYPES.get(types.pop()) if len(types) == 1 else None, "none" in names
 
 
 def _alternatives(annotation: ast.expr) -> Iterator[str]:

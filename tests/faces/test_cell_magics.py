@@ -31,6 +31,7 @@ def run(shell, *cells):
         ("from __future__ import annotations\ndef f(a: Missing): pass\n'ok'", "ok"),
         ("'''a\n  b'''", "a\n  b"),
         ("", None),
+        ("time 1 + 2", 3),
     ],
 )
 def test_the_body_runs_as_a_cell(shell, header, body, shown):
@@ -60,6 +61,18 @@ def test_bad_options_are_refused_before_the_cell_runs(shell, line, said):
     with pytest.raises(Refused, match=said):
         run(shell, f"{line}\nran = True")
     assert "ran" not in shell.user_ns
+
+
+def test_a_variable_comes_before_a_magic_without_its_percent_sign(shell):
+    assert run(shell, "pwd = 'mine'", "%%pipeline_task t\npwd") == "mine"
+
+
+@pytest.mark.parametrize(
+    ("option", "said"), [("--when flga", "--when.*flga"), ("--map i=5", "--map.*not iterable")]
+)
+def test_an_operators_faulty_expression_is_named(shell, option, said):
+    with pytest.raises(Refused, match=said):
+        run(shell, f"%%pipeline_operator done EmptyOperator {option}")
 
 
 def test_the_line_is_not_expanded(shell):

@@ -1,8 +1,12 @@
 """A pipeline's notebook under plain papermill."""
 
+from datetime import date
+
 import papermill
 import pytest
 from support.jupyter import write_notebook
+
+from nbpipes import Refused
 
 
 @pytest.fixture
@@ -28,6 +32,33 @@ def test_parameters_override_defaults_and_keep_their_types(execute):
     outputs = execute(cells, region="us", day="2027-02-03", rate=2, code=7)
     (shown,) = outputs[-1]  # and so no quiet line
     assert shown.text == "['us-3.csv', datetime.date(2027, 2, 3), 2.0, '7', 3]\n"
+
+
+def inject(shell, default, value):
+    for cell in (f"# Parameters\nx = {value!r}\n", f"%%pipeline_params\nx{default}"):
+        shell.run_cell(cell, store_history=True).raise_error()
+    return shell.user_ns["x"]
+
+
+@pytest.mark.parametrize(
+    ("default", "guessed", "meant"),
+    [
+        (" = True", 0, False),
+        (" = 'a'", True, "True"),
+        (" = __import__('datetime').date.min", 20270131, date(2027, 1, 31)),
+        (": float = 1", 0.5, 0.5),
+        (" = None", 7, 7),
+        (" = 1", None, None),
+    ],
+)
+def test_papermills_guess_at_a_type_gives_way(shell, default, guessed, meant):
+    assert repr(inject(shell, default, guessed)) == repr(meant)
+
+
+@pytest.mark.parametrize("value", ["ten", 0.5])
+def test_a_value_of_another_type_is_refused(shell, value):
+    with pytest.raises(Refused, match="no int"):
+        inject(shell, " = 3", value)
 
 
 def test_an_error_in_a_task_fails_the_run(execute, tmp_path):
