@@ -274,6 +274,10 @@ class Pipeline:
     parts: tuple[Task | Block, ...]
     problems: tuple[Problem, ...] = ()
 
+    @property
+    def tasks(self) -> list[Task]:
+        return [part for part in self.parts if isinstance(part, Task)]
+
 
 @dataclass(frozen=True)
 class Edge:

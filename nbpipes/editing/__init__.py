@@ -2,13 +2,13 @@
 
 from .headers import set_options
 from .operators import operator_cell, update_operator_cell
-from .tasks import add_after, remove_after, rename_task, set_task_option
+from .tasks import add_after, follow_task, remove_after, set_task_option
 
 __all__ = [
     "add_after",
+    "follow_task",
     "operator_cell",
     "remove_after",
-    "rename_task",
     "set_options",
     "set_task_option",
     "update_operator_cell",

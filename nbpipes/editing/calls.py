@@ -1,14 +1,18 @@
 """Edit the options of one call: `f.override(...)`, or the keywords of `nbpipes.run_file`."""
 
 import ast
+import re
 from datetime import timedelta
 from typing import Any
 
 from ..errors import Refused
 from ..model import Problem, Task
 from ..reading.literals import is_literal, literal_source, parse_literal
-from ..reading.spans import Spans
+from ..reading.spans import Spans, without_span
 from ..reading.values import write_duration
+
+_COMMA = re.compile(r"\s*,")
+_EMPTY_OVERRIDE = re.compile(r"\.override\(\s*\)$")
 
 
 def typed_after(task: Task) -> tuple[str, ...]:
@@ -27,19 +31,42 @@ def set_override(task: Task, name: str, value: Any) -> str:
     text = f"({source[start:end]})"
     spans = Spans(text, ast.parse(text))
     call = _options_call(task, node)
-    arguments = [spans.text(argument) for argument in call.args] if call else []
-    keywords = {k.arg or spans.text(k): spans.text(k) for k in call.keywords} if call else {}
+    found = next((k for k in call.keywords if k.arg == name), None) if call else None
     written = _keyword(name, value)
-    if not written and name not in keywords and getattr(task.options, name, None):
+    if not written and not found and getattr(task.options, name, None):
         written = f"{name}={[] if name == 'after' else None}"  # the decorator sets it
-    listed = ", ".join(filter(None, [*arguments, *(keywords | {name: written}).values()]))
-    if task.kind == "file":
-        assert call
-        edited = f"{spans.text(call.func)}({listed})"
-    else:
-        function = call.func.value if call and isinstance(call.func, ast.Attribute) else node
-        edited = spans.text(function) + (f".override({listed})" if listed else "")
-    return source[:start] + edited + source[end:]
+    if found:
+        text = _replaced(text, *spans.of(found), written)
+    elif written:
+        text = _appended(spans, call, written) if call else f"{text[:-1]}.override({written}))"
+    return source[:start] + _EMPTY_OVERRIDE.sub("", text[1:-1]) + source[end:]
+
+
+def _replaced(text: str, start: int, end: int, written: str) -> str:
+    """With nothing written, the argument's comma goes too."""
+    if written:
+        return text[:start] + written + text[end:]
+    if comma := _COMMA.match(text, end):
+        end = comma.end()
+    elif (before := text[:start].rstrip(" ")).endswith(","):
+        start = len(before) - 1
+    return without_span(text, start, end)
+
+
+def _appended(spans: Spans, call: ast.Call, written: str) -> str:
+    """The source with one more argument, on a line of its own if the closing bracket has one."""
+    text, bracket = spans.source, spans.of(call)[1] - 1
+    if not call.args and not call.keywords:
+        return text[:bracket] + written + text[bracket:]
+    start, end = max(map(spans.of, [*call.args, *call.keywords]))
+    code = re.sub("#.*", lambda comment: " " * len(comment[0]), text[end:bracket]).rstrip()
+    comma, end = "" if code.endswith(",") else ",", end + len(code)
+    line = text.rfind("\n", end, bracket) + 1
+    if not line:
+        return f"{text[:end]}{comma} {written}{text[end:]}"
+    last = text[:start].rpartition("\n")[2]
+    indent = last.removesuffix(last.lstrip()) or "    "
+    return f"{text[:end]}{comma}{text[end:line]}{indent}{written},\n{text[line:]}"
 
 
 def _callee(task: Task) -> tuple[int, int, ast.expr]:

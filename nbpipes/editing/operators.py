@@ -11,7 +11,7 @@ from ..reading.magic_line import write_line
 from ..reading.operators import assigned_argument, read_arguments
 from ..reading.options import OPERATOR
 from ..reading.python import parse_block
-from ..reading.spans import Spans
+from ..reading.spans import Spans, without_span
 from .headers import read_header, require_valid, set_options
 
 _SEMICOLON = re.compile(r"[ \t]*;[ \t]*")
@@ -64,19 +64,10 @@ def _set_argument(body: str, name: str, value: str | None) -> str:
         code = body.rstrip()
         return body if value is None else f"{code}\n{spans.indent}{name} = {value}\n".lstrip("\n")
     if value is None:
-        return _without(body, *spans.of(found))
+        start, end = spans.of(found)
+        semicolon = _SEMICOLON.match(body, end)
+        return without_span(body, start, semicolon.end() if semicolon else end)
     if found.value and ast.dump(found.value) == ast.dump(ast.parse(value, mode="eval").body):
         return body
     start, end = spans.of_value(found)
     return body[:start] + value + body[end:]
-
-
-def _without(body: str, start: int, end: int) -> str:
-    """The body without one statement. A comment on its line stays."""
-    if semicolon := _SEMICOLON.match(body, end):
-        end = semicolon.end()
-    above, newline, before = body[:start].rpartition("\n")
-    after, _, below = body[end:].partition("\n")
-    if not (before + after).strip():
-        return above + newline + below
-    return body[:start] + body[end:].lstrip(" \t")

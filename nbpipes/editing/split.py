@@ -38,7 +38,7 @@ class Start:
 
 def find_starts(notebook: Notebook, by: By) -> list[Start]:
     pipeline = read_pipeline(notebook)
-    tasks = [part for part in pipeline.parts if isinstance(part, Task)]
+    tasks = pipeline.tasks
     titles = _titles(pipeline)
     wishes: list[tuple[Cell, str]] = []
     for run, is_task in _runs(pipeline, tasks):

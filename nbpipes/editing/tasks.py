@@ -7,17 +7,18 @@ from ..errors import Refused
 from ..model import Pipeline, Problem, Task
 from ..reading.cells import find_header
 from ..reading.links import groups_of
+from ..reading.options import OPERATOR, TASK
 from .calls import set_override, typed_after
 from .headers import add_header, read_header, set_options
 
 
 def set_task_option(task: Task, name: str, value: Any) -> str:
-    """`name` is a field of TaskOptions, or "name". Raises Refused where text cannot say it."""
+    """`name` is a field of TaskOptions. Raises Refused where text cannot say it."""
     source = task.cell.source
-    if find_header(source):
+    if _has_magic_line(task):
         return set_options(source, **{name: value})
     if task.call:
-        return set_override(task, "task_id" if name == "name" else name, value)
+        return set_override(task, name, value)
     if not task.blocks or task.blocks[0].role != "code" or task.blocks[0].is_part:
         raise _refusal(
             task,
@@ -44,29 +45,35 @@ def remove_after(task: Task, upstream: str) -> str:
     return set_task_option(task, "after", tuple(dict.fromkeys(kept)))
 
 
-def rename_task(pipeline: Pipeline, task: Task, name: str) -> dict[str, str]:
-    """The new source of every cell that changes, by cell id: the task's, and those that wait."""
-    tasks = [part for part in pipeline.parts if isinstance(part, Task)]
-    new_id = replace(task, name=name).id
-    if new_id != task.id and any(new_id in (other.id, *groups_of(other)) for other in tasks):
+def follow_task(pipeline: Pipeline, task: Task, name: str, group: str | None) -> dict[str, str]:
+    """For a task's new name and group: the new source of each cell that waits for it, by id."""
+    new_id = replace(task, name=name, options=replace(task.options, group=group)).id
+    if new_id == task.id:
+        return {}
+    others = [other for other in pipeline.tasks if other is not task]
+    if any(new_id in (other.id, *groups_of(other)) for other in others):
         raise _refusal(task, f"There already is a task or group {new_id}.", "Choose another name.")
     sources: dict[str, str] = {}
     # From the end, so that an edit does not move the calls that stand before it in its cell.
-    for other in reversed(tasks):
-        current = replace(other.cell, source=sources.get(other.cell.id, other.cell.source))
-        edited = replace(other, cell=current)
-        if other.id == task.id:
-            sources[current.id] = set_task_option(edited, "name", name)
-        elif task.id in other.options.after:
-            typed = _typed_after(edited)
-            after = tuple(new_id if f".{task.id}".endswith(f".{old}") else old for old in typed)
-            if after != typed:
-                sources[current.id] = set_task_option(edited, "after", after)
+    for other in reversed([other for other in others if task.id in other.options.after]):
+        cell = replace(other.cell, source=sources.get(other.cell.id, other.cell.source))
+        typed = _typed_after(edited := replace(other, cell=cell))
+        after = tuple(
+            new_id if _meant(other, old) == [task.id] and not new_id.startswith(f"{old}.") else old
+            for old in typed
+        )
+        if after != typed:
+            sources[cell.id] = set_task_option(edited, "after", after)
     return sources
 
 
+def _has_magic_line(task: Task) -> bool:
+    header = find_header(task.cell.source)
+    return header is not None and header.name in (TASK.name, OPERATOR.name)
+
+
 def _typed_after(task: Task) -> tuple[str, ...]:
-    if find_header(task.cell.source):
+    if _has_magic_line(task):
         return read_header(task.cell.source)[1].task_options.after
     return typed_after(task)
 

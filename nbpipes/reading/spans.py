@@ -38,6 +38,15 @@ def nodes_of(
             yield from ((block, node) for node in nodes)
 
 
+def without_span(source: str, start: int, end: int) -> str:
+    """A line that is left blank goes too. A comment on it stays."""
+    above, newline, before = source[:start].rpartition("\n")
+    after, _, below = source[end:].partition("\n")
+    if not (before + after).strip():
+        return above + newline + below
+    return source[:start] + source[end:].lstrip(" \t")
+
+
 class Spans:
     def __init__(self, source: str, module: ast.Module) -> None:
         self.source = source

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from ..analysis.operator_scope import Scope
-from ..editing import operator_cell, rename_task, update_operator_cell
+from ..editing import follow_task, operator_cell, update_operator_cell
 from ..editing.headers import read_header
 from ..model import Block, Cell, Notebook, OperatorSpec, Problem, Task, TaskOptions
 from ..reading import read_pipeline
@@ -25,7 +25,7 @@ class Surroundings:
     def __init__(self, notebook: Notebook) -> None:
         self.notebook = notebook
         self.pipeline = read_pipeline(notebook)
-        self.tasks = [part for part in self.pipeline.parts if isinstance(part, Task)]
+        self.tasks = self.pipeline.tasks
 
     def task_in(self, cell_id: str | None) -> Task | None:
         return next((task for task in self.tasks if task.cell.id == cell_id), None)
@@ -110,9 +110,12 @@ class Draft:
         return (anchor.number if anchor else len(self.around.notebook.cells)) + 1
 
     @property
+    def typed_options(self) -> TaskOptions:
+        return read_header(self.task.cell.source)[1].task_options if self.task else TaskOptions()
+
+    @property
     def all_options(self) -> TaskOptions:
-        typed = read_header(self.task.cell.source)[1].task_options if self.task else TaskOptions()
-        return replace(typed, **self.options)
+        return replace(self.typed_options, **self.options)
 
     @property
     def typed_arguments(self) -> dict[str, str]:
@@ -133,7 +136,8 @@ class Draft:
         """For an existing cell: its new source, and that of the cells that name a renamed task."""
         if not (task := self.task):
             return {}
-        sources = rename_task(self.around.pipeline, task, self.name) | {task.cell.id: self.source()}
+        sources = follow_task(self.around.pipeline, task, self.name, self.all_options.group)
+        sources[task.cell.id] = self.source()
         changed = (c for c in self.around.notebook.cells if sources.get(c.id, c.source) != c.source)
         return {cell: sources[cell.id] for cell in changed}
 

@@ -1,5 +1,7 @@
 """The form's rows: an operator's argument, a task option, the tasks to wait for."""
 
+import io
+import tokenize
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -70,6 +72,8 @@ class ArgumentField(Field):
             wants_function = takes_function(self._parameter.annotation)
             other = VARIABLE if wants_function else PYTHON
             return other if self._control.shape == "python" else VALUE, ""
+        if _has_comment(source):  # no other control can hold it
+            return PYTHON, source
         shown = ((mode, self._text_in(mode, source)) for mode in (VALUE, PARAMETER, VARIABLE))
         return next(((mode, text) for mode, text in shown if text), (PYTHON, source))
 
@@ -132,6 +136,11 @@ class ArgumentField(Field):
         return source
 
 
+def _has_comment(source: str) -> bool:
+    tokens = tokenize.generate_tokens(io.StringIO(source).readline)
+    return any(token.type == tokenize.COMMENT for token in tokens)
+
+
 def _argument_label(parameter: OperatorParameter, templated: bool) -> str:
     annotation = (parameter.annotation or "").removesuffix(" | None").removesuffix(" | ArgNotSet")
     return "".join(
@@ -190,6 +199,11 @@ class UpstreamField(Field):
             self._above = above
             self._draw()
 
+    def show_chosen(self, chosen: tuple[str, ...]) -> None:
+        if chosen != self._chosen:
+            self._chosen = chosen
+            self._draw()
+
     def _draw(self) -> None:
         others = [(task, task) for task in reversed(self._above) if task not in self._chosen]
         self._adder.options = [("Add a task…", ""), *others]
@@ -211,6 +225,5 @@ class UpstreamField(Field):
         self._choose(tuple(other for other in self._chosen if other != task))
 
     def _choose(self, chosen: tuple[str, ...]) -> None:
-        self._chosen = chosen
-        self._draw()
+        self.show_chosen(chosen)
         self._changed(chosen)

@@ -61,7 +61,12 @@ class Form:
 
     def refresh(self, around: Surroundings) -> None:
         """Offer what now stands above the cell."""
+        name, after = self.draft.task and self.draft.task.name, self.draft.typed_options.after
         self.draft.around = around
+        if task := self.draft.task:
+            self._follow_links(after)
+            if self.draft.name == name != task.name:
+                self._name.value = task.name
         self._names = self._names_above()
         for field in self._arguments.values():
             field.offer(self._names)
@@ -69,6 +74,15 @@ class Form:
         places = ((f"Below {task.id}", task.id) for task in around.tasks)
         set_options(self._place, [("At the end", ""), *places])
         self._check()
+
+    def _follow_links(self, earlier: tuple[str, ...]) -> None:
+        """Links that were typed into the cell, or taken out, join the form's own changes."""
+        draft, typed = self.draft, self.draft.typed_options.after
+        if "after" in draft.options:
+            kept = (name for name in draft.options["after"] if name in typed or name not in earlier)
+            added = (name for name in typed if name not in earlier)
+            draft.options["after"] = tuple(dict.fromkeys((*kept, *added)))
+        self._upstream.show_chosen(draft.all_options.after)
 
     def _names_above(self) -> dict[str, list[str]]:
         around, number = self.draft.around, self.draft.number

@@ -5,15 +5,15 @@ from support.reading import read, tasks, tasks_of
 
 from nbpipes.editing import (
     add_after,
+    follow_task,
     operator_cell,
     remove_after,
-    rename_task,
     set_options,
     set_task_option,
     update_operator_cell,
 )
 from nbpipes.errors import Refused
-from nbpipes.model import TaskOptions
+from nbpipes.model import Task, TaskOptions
 
 FUNCTIONS = "import nbpipes\n@nbpipes.task\ndef f(x=0): pass\n@nbpipes.task\ndef g(x=0): pass"
 
@@ -52,6 +52,11 @@ def test_an_edit_that_could_not_be_read_back_is_refused():
         ("%%pipeline_operator b B", "%%pipeline_operator b B --after a"),
         ("é = 'é'; x = g(f)", "é = 'é'; x = g.override(after=['a'])(f)"),
         ('g.override(pool="p").expand(x=[])', "g.override(pool=\"p\", after=['a']).expand(x=[])"),
+        (
+            "g.override(\n  retries=5,  # flaky)\n  # pool='p',\n)()",
+            "g.override(\n  retries=5,  # flaky)\n  # pool='p',\n  after=['a'],\n)()",
+        ),
+        ("nbpipes.run_file('/s.py',  (1))", "nbpipes.run_file('/s.py',  (1), after=['a'])"),
         ("nbpipes.run_file('/s.py', 1)", "nbpipes.run_file('/s.py', 1, after=['a'])"),
     ],
 )
@@ -78,6 +83,12 @@ def test_tasks_without_a_text_of_their_own_are_refused(source):
         add_after(list(tasks(FUNCTIONS, source).values())[-1], "a")
 
 
+def test_the_parameters_task_takes_no_link():
+    block = read("%%pipeline_params\nn = len('a')").parts[0]
+    with pytest.raises(Refused, match="no cell of its own"):
+        add_after(Task("parameters", "cell", block.cell, (block,)), "a")
+
+
 def test_removing_one_member_of_a_group_keeps_the_others():
     found = tasks(*(f"%%pipeline_task {n} --group g" for n in "ab"), "%%pipeline_task c --after g")
     assert remove_after(found["c"], "g.a") == "%%pipeline_task c --after g.b"
@@ -95,14 +106,31 @@ def test_a_link_that_names_a_result_is_removed_too():
     assert remove_after(found["g"], "f__1") == "g.override(after=['f'])()"
 
 
-def test_renaming_follows_the_links():
-    pipeline = read(FUNCTIONS, "f()\ng.override(after='f')()", "%%pipeline_task c --after g f", "1")
-    assert rename_task(pipeline, tasks_of(pipeline)["f"], "first") == {
-        "c2": "f.override(task_id='first')()\ng.override(after=['first'])()",
+def test_links_follow_a_new_name():
+    calls = "f()\ng.override(after='f')()\ng.override(after='f')()"
+    pipeline = read(FUNCTIONS, calls, "%%pipeline_task c --after g f", "1")
+    assert follow_task(pipeline, tasks_of(pipeline)["f"], "first", None) == {
+        "c2": calls.replace("'f'", "['first']"),
         "c3": "%%pipeline_task c --after g first",
     }
     with pytest.raises(Refused, match="already"):
-        rename_task(pipeline, tasks_of(pipeline)["f"], "c")
+        follow_task(pipeline, tasks_of(pipeline)["f"], "c", None)
+
+
+@pytest.mark.parametrize(
+    ("typed", "name", "group", "after"),
+    [
+        ("g.a", "a", "h", "h.a"),
+        ("g.a", "a", None, "a"),
+        ("g", "a", "h", "h.a"),
+        ("g", "z", "g", None),
+        ("a", "a", "g", None),
+    ],
+)
+def test_links_follow_a_new_group(typed, name, group, after):
+    pipeline = read("%%pipeline_task a --group g", f"%%pipeline_task b --after {typed}")
+    expected = {"c2": f"%%pipeline_task b --after {after}"} if after else {}
+    assert follow_task(pipeline, tasks_of(pipeline)["g.a"], name, group) == expected
 
 
 def test_a_new_operator_cell_reads_back():

@@ -127,6 +127,28 @@ def test_an_update_keeps_what_was_not_touched_and_follows_a_new_name(tmp_path):
     assert user.screen.sources[-2:] == [cell.format("new", '"pwd"'), last.format("new")]
 
 
+def test_a_value_with_a_comment_is_edited_as_python(tmp_path):
+    value = "{\n    'A': '1',  # why\n}"
+    cell = f"%%pipeline_operator op BashOperator\nbash_command = '#'\nenv = {value}"
+    user = User(tmp_path, cell, task="op")
+    assert (user["bash_command"].value, user["env"].value) == ("#", value)
+
+
+@pytest.mark.parametrize("links_first", [True, False])
+def test_an_update_keeps_what_was_typed_into_the_cell_meanwhile(tmp_path, links_first):
+    cell = "%%pipeline_operator {}\nbash_command = {}"
+    user = User(tmp_path, cell.format("old BashOperator", "'ls'"), task="old")
+    user["bash_command"] = "pwd"
+    if links_first:
+        user["Wait for"] = "total"
+    user.screen.type("c6", cell.format("new BashOperator --after read", "'ls'"))
+    if not links_first:
+        user["Wait for"] = "total"
+    user["Update cell"].click()
+    after = "total read" if links_first else "read total"
+    assert user.screen.sources[-1] == cell.format(f"new BashOperator --after {after}", '"pwd"')
+
+
 def test_the_form_follows_its_cell(tmp_path):
     cell = "%%pipeline_operator op BashOperator\nbash_command = '{}'"
     user = User(tmp_path, cell.format("ls"), task="op")

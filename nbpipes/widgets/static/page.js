@@ -36,7 +36,8 @@ function actions(model, context) {
   return {
     edit({ edits }) {
       const cells = edits.map(({ id }) => shared.cells[indexOf(id)]);
-      if (edits.some(({ before }, at) => cells[at]?.getSource() !== before)) throw stale();
+      const sourceOf = (cell) => cell?.getSource().replace(/\r\n?/g, "\n"); // as Python reads it
+      if (edits.some(({ before }, at) => sourceOf(cells[at]) !== before)) throw stale();
       edits.forEach(({ after }, at) => cells[at].setSource(after));
     },
     insert({ request, source, below }) {
