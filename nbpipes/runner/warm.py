@@ -19,9 +19,9 @@ class _Forked:
         self._report = report
         self._lines = report.makefile("rb", buffering=0)
         self._status: int | None = None
-        if not (line := self._lines.readline()):
+        self.pid = int(self._lines.readline() or 0)
+        if self.pid <= 1:  # nothing, or the status of a fork that died at once
             raise ChildProcessError("the process that starts tasks has ended")
-        self.pid = int(line)
 
     def poll(self) -> int | None:
         news = select.poll()  # `select` refuses the descriptors of a process with many files open

@@ -44,7 +44,6 @@ def serve(modules: list[str]) -> NoReturn:
                 os._exit(0)
             if pid := os.fork():
                 reports[pid] = descriptors.pop()
-                os.write(reports[pid], f"{pid}\n".encode())
                 for descriptor in descriptors:
                     os.close(descriptor)
                 continue
@@ -87,6 +86,7 @@ def _become_task(
     environment: dict[str, str], descriptors: list[int], others: list[int]
 ) -> NoReturn:
     os.setsid()
+    os.write(descriptors[2], f"{os.getpid()}\n".encode())  # only now can its group be ended
     os.dup2(descriptors[0], 1)
     os.dup2(descriptors[1], 2)
     for descriptor in (*descriptors, *others):

@@ -5,13 +5,17 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
+from support.by_hand import RunByHand
 from support.faults import ENDINGS, FULL_DISK, assert_ended, ending_tasks, hanging, started
 from support.pipelines import as_tasks, plan_of, run, states, write_cells
 
 from nbpipes.runner.history import local_runs
+from nbpipes.runner.warm import WarmProcess, can_fork
+from nbpipes.runtime.launch import TaskProcess
 
 
 def test_each_way_to_die_fails_with_its_cause(tmp_path, engine):
@@ -52,6 +56,19 @@ def test_a_time_out_ends_the_task_and_its_processes(tmp_path):
     assert "ran past its time-out of 1 s" in report.tasks[0].message
     if (tmp_path / "pids").exists():  # on a busy machine the time is up before the cell begins
         assert_ended(list(map(int, (tmp_path / "pids").read_text().split())))
+
+
+@pytest.mark.skipif(not can_fork(), reason="tasks are forked only on Linux")
+def test_a_task_can_be_stopped_while_it_is_forked(tmp_path, store, monkeypatch):
+    slow = "import os, time\nos.register_at_fork(after_in_child=lambda: time.sleep(1))"
+    (tmp_path / "slow_forks.py").write_text(slow)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    job = RunByHand(tmp_path, ["x = 1"], store).job("t1")
+    with closing(WarmProcess(["slow_forks"])) as warm:
+        warm.wait_until_ready()
+        process = TaskProcess(job, spawn=warm.spawn)
+        process.stop()
+        assert process.run(print).state == "failed"
 
 
 def test_a_task_that_succeeds_leaves_no_process(tmp_path, engine):

@@ -19,7 +19,7 @@ class RunByHand:
         self.store, self.run_id = str(store), run_id
         self.results, self.outcomes = {}, {}
 
-    def _job(self, task, **fields):
+    def job(self, task, **fields):
         return Job(
             str(self.export),
             task,
@@ -35,7 +35,7 @@ class RunByHand:
     def attempt(self, task, **fields):
         """The outcome. What it printed is in `printed`."""
         pieces = []
-        outcome = TaskProcess(self._job(task, **fields)).run(pieces.append)
+        outcome = TaskProcess(self.job(task, **fields)).run(pieces.append)
         self.outcomes[instance_key(task, fields.get("map_index"))] = outcome
         self.printed = "".join(pieces)
         return outcome
@@ -53,4 +53,4 @@ class RunByHand:
         return outcome.message
 
     def finish(self, succeeded=True):
-        finish_run(self._job(""), succeeded)
+        finish_run(self.job(""), succeeded)
