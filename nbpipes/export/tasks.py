@@ -28,7 +28,8 @@ class Tasks:
         self._groups: dict[str, Name] = {}
         self._ids = {planned.id for planned in plan.tasks}
         self._may_skip = {t.id for t in plan.tasks if t.task.may_skip or t.task.handles_trouble}
-        self._mapped_stops: set[str] = set()  # mapped tasks that may stop the run, and all below
+        # For each task, the mapped tasks at or above it that may stop the run.
+        self._mapped_stops: dict[str, set[str]] = {}
         for planned in plan.tasks:
             self._add(planned)
         for watched in unseen_failures(plan):
@@ -40,9 +41,13 @@ class Tasks:
         if task.options.group:
             arguments["task_group"] = self._group(task.options.group)
         arguments |= operator_arguments(task.options, self.needs)
+        rule = arguments.pop("trigger_rule", None)
+        stops = {each for above in planned.upstream for each in self._mapped_stops[above]}
+        # One failed item settles the tasks between, while another item may yet stop the run.
+        awaited = sorted(stops - {*planned.upstream}) if rule == "all_done" else []
+        upstream = [self._variables[above] for above in (*planned.upstream, *awaited)]
         # With --map, the task that counts the items is the one that waits for those above.
-        entry = self._entry_rules(planned, arguments.pop("trigger_rule", None))
-        upstream = [self._variables[above] for above in planned.upstream]
+        entry = self._entry_rules(planned, rule, bool(stops))
         items = None
         if task.options.map:
             items = self._counter(planned, {**arguments, **entry}, upstream)
@@ -56,8 +61,8 @@ class Tasks:
         constructor = self._constructor(planned, arguments, items)
         self._variables[planned.id] = self._assign(planned.id, constructor, upstream)
         self.comments[self._variables[planned.id]] = list(_comments(planned))
-        if (task.options.map and planned.can_stop) or self._mapped_stops & {*planned.upstream}:
-            self._mapped_stops.add(planned.id)
+        is_mapped_stop = task.options.map and planned.can_stop
+        self._mapped_stops[planned.id] = stops | {planned.id} if is_mapped_stop else stops
 
     def _add_watcher(self, watched: list[str]) -> None:
         task_id = self._free_id(WATCHER)
@@ -89,9 +94,11 @@ class Tasks:
             self._groups[path] = self._assign(f"{path}_group", group, [])
         return self._groups[path]
 
-    def _entry_rules(self, planned: PlannedTask, chosen: object) -> dict[str, object]:
+    def _entry_rules(
+        self, planned: PlannedTask, chosen: object, may_be_stopped: bool
+    ) -> dict[str, object]:
         """Let a task run after one that --when or an empty --map skipped."""
-        if chosen and self._mapped_stops.isdisjoint(planned.upstream):
+        if chosen and not may_be_stopped:
             return {"trigger_rule": chosen}
         if chosen:
             gate = self.needs.runtime("airflow.skipping", "follow_mapped_stops")

@@ -15,7 +15,9 @@ NOTEBOOKS = {
         "%%pipeline_task publish --after work\npass",
     ),
     "verdict_among_items": (
-        "%%pipeline_task work --map n=[0, 1]\nassert not n\nnbpipes.stop('Enough.')",
+        # The stop comes late, when Airflow has settled `publish` for the failed item.
+        "%%pipeline_task work --map n=[0, 1]\nimport time\nassert not n\ntime.sleep(10)\n"
+        "nbpipes.stop('Enough.')",
         "%%pipeline_operator publish EmptyOperator",
         "%%pipeline_operator tidy BashOperator --trigger-rule all_done\nbash_command = 'exit 1'",
     ),
