@@ -6,7 +6,8 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from ..errors import Refused
@@ -22,10 +23,8 @@ def replace_folder(target: Path, files: Mapping[str, bytes | Path]) -> None:
         added = _added_files(target)
         target = target.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".nbpipes-", dir=target.parent) as scratch:
-            # Airflow scans hidden folders too, and must not find the DAG twice.
-            Path(scratch, ".airflowignore").write_text("staged\n")
-            staged = Path(scratch, "staged")
+        with _unseen_by_airflow(target.parent) as scratch:
+            staged = scratch / "new"
             _fill(staged, {**files, LISTING: listing(files)})
             for name in added.keys() - files.keys():
                 (staged / name).parent.mkdir(parents=True, exist_ok=True)
@@ -35,6 +34,16 @@ def replace_folder(target: Path, files: Mapping[str, bytes | Path]) -> None:
         cause = f"Cannot write {target}: {error}."
         fix = "Mend that, or choose another folder."
         raise Refused(Problem("cannot-write", cause, fix)) from None
+
+
+@contextmanager
+def _unseen_by_airflow(parent: Path) -> Iterator[Path]:
+    """Airflow scans hidden folders too, and must not find the DAG twice."""
+    with tempfile.TemporaryDirectory(prefix=".nbpipes-", dir=parent) as outer:
+        Path(outer, ".airflowignore").write_text("staged*\n")  # a glob and a regular expression
+        # This one goes first, while the ignore file still hides it.
+        with tempfile.TemporaryDirectory(prefix="staged", dir=outer) as inner:
+            yield Path(inner)
 
 
 def listing(names: Iterable[str]) -> bytes:
@@ -79,7 +88,7 @@ def _swap(staged: Path, target: Path) -> None:
     if not target.exists():
         staged.rename(target)
     elif not _exchange(staged, target):
-        earlier = target.rename(staged.with_name("staged-earlier"))
+        earlier = target.rename(staged.with_name("earlier"))
         try:
             staged.rename(target)
         except BaseException:
