@@ -29,6 +29,7 @@ class CatalogPanel:
     def __init__(self, parts: Parts, folder: Path, catalogs: Catalogs, reload: Callable[[], None]):
         self._parts, self._folder, self._reload = parts, folder, reload
         self.work: threading.Thread | None = None
+        self._busy = threading.Lock()
         self.message = Message(parts)
         self.source = parts.input(w.Text, "Catalog to add", lambda: None, placeholder=SOURCES)
         self._bar = parts.make(w.FloatProgress, "progress hidden", max=1)
@@ -93,7 +94,7 @@ class CatalogPanel:
 
     def _start(self, doing: str, work: Callable[[], str]) -> None:
         """One piece of work at a time, since each may rewrite nbpipes.toml."""
-        if self.work and self.work.is_alive():
+        if not self._busy.acquire(blocking=False):
             return
         self.message.say(doing)
         self._bar.value = 0
@@ -103,8 +104,11 @@ class CatalogPanel:
             try:
                 outcome = work()
             finally:
-                self._progress.put(None, now=True)
-                self._reload()
+                try:
+                    self._progress.put(None, now=True)
+                    self._reload()
+                finally:  # before the outcome shows, which invites the next click
+                    self._busy.release()
             self.message.say(outcome, "success")
 
         self.work = in_background(run, self.message.complain)

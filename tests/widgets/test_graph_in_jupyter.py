@@ -7,6 +7,8 @@ import pytest
 from playwright.sync_api import expect
 from support.jupyter import write_notebook
 
+from nbpipes.widgets.base import script
+
 pytestmark = pytest.mark.browser
 
 TOTAL = "%%pipeline_task total{}\ntotal = sum(rows)"
@@ -90,6 +92,19 @@ def test_links_are_made_and_removed_by_mouse_and_keyboard(open_notebook):
     expect(side).to_contain_text("GivesrowsSettings--retries 3")
     press(side, "Cell 2 ↗")
     expect(notebook.page.locator(".jp-Cell.jp-mod-active")).to_contain_text("rows = [1, 2]")
+
+
+def test_a_button_gets_its_click_although_it_is_redrawn_meanwhile(browser):
+    redrawn_by_the_press = """
+        const draw = (label) => fill(document.body, button(label, () => (document.title = label)));
+        document.body.onmousedown = () => draw("second");
+        draw("first");
+    """
+    page = browser.new_page()
+    page.add_script_tag(content=script("dom.js") + redrawn_by_the_press, type="module")
+    press(page, "first")
+    expect(page).to_have_title("first")
+    expect(page.get_by_role("button")).to_have_text("second")
 
 
 def test_a_run_is_watched_stopped_and_found_again(open_notebook, tmp_path):

@@ -39,6 +39,7 @@ def test_pick_fill_add_link_export_and_export_again_after_a_restart(
     notebook.run_all()
     picker = notebook.widget(-2)
     picker.get_by_label("Search").fill("bash script")
+    expect(picker.locator(".nbp-entry b")).to_have_text(["BashOperator", "BashSensor"])
     picker.get_by_role("button", name="BashOperator").click()
     add = picker.get_by_role("button", name="Add to notebook")
     expect(picker).to_contain_text("Still needed: bash_command")
@@ -62,6 +63,10 @@ def test_pick_fill_add_link_export_and_export_again_after_a_restart(
     notebook.wait_for_source(5, line + body)
 
     graph = notebook.widget(-1)
+    # A drag does not notice that its target has moved, so all above the graph must be at rest.
+    expect(picker.get_by_role("status")).to_contain_text("Added announce")
+    expect(picker.get_by_role("button", name="Update cell")).to_be_visible()
+    graph.locator('[data-id="announce"]').hover()
     graph.locator('[data-id="word"]').drag_to(graph.locator('[data-id="announce"]'))
     notebook.wait_for_source(5, f"{line} --after word{body}")
     expect(graph.locator('[data-from="word"][data-to="announce"]')).to_have_attribute(
@@ -98,7 +103,8 @@ def test_a_catalog_comes_and_goes_and_a_cell_is_updated_in_place(open_notebook):
     typed = (
         "%%pipeline_operator sail ShipOperator  # daily\n# where\nport = '{}'  # far\nknots = 1 + 1"
     )
-    notebook = open_notebook(["%load_ext nbpipes", typed.format("Oslo"), "%pipeline_picker"])
+    from_windows = typed.format("Oslo").replace("\n", "\r\n")
+    notebook = open_notebook(["%load_ext nbpipes", from_windows, "%pipeline_picker"])
     notebook.run(0)
     notebook.run(-1)
     picker = notebook.widget(-1)

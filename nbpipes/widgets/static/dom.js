@@ -19,8 +19,27 @@ function build(namespace, selector, attributes = {}, ...children) {
   return element;
 }
 
+// A button that is replaced between press and release gets no click, so its redraw waits.
+let pressedButton = null;
+const waitingFills = new Map();
+
+function releaseButton() {
+  pressedButton = null;
+  setTimeout(() => [...waitingFills].forEach(([element, children]) => fill(element, children)));
+}
+
+window.addEventListener(
+  "pointerdown",
+  ({ target, button }) => (pressedButton = button ? null : target.closest?.("button")),
+  { capture: true },
+);
+window.addEventListener("pointerup", releaseButton, { capture: true });
+window.addEventListener("pointercancel", releaseButton, { capture: true });
+
 /** Replace the children. Keyboard focus survives on those with a `data-key`. */
 export function fill(element, ...children) {
+  if (pressedButton && element.contains(pressedButton)) return void waitingFills.set(element, children);
+  waitingFills.delete(element);
   const key = element.contains(document.activeElement) && document.activeElement.dataset.key;
   element.replaceChildren(...present(children));
   if (key) element.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });

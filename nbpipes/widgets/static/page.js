@@ -47,7 +47,10 @@ function actions(model, context) {
       const at = below ? indexOf(below) + 1 : shared.cells.length;
       shared.insertCell(at, { id: request, cell_type: "code", source, metadata: { trusted: true } });
     },
-    save: () => context.save(),
+    save() {
+      const save = () => context.save(); // after any that is under way, as in the magics' save.js
+      return (context.nbpipesSaving = Promise.resolve(context.nbpipesSaving).then(save, save));
+    },
     async reveal({ id, index, widget }) {
       const notebook = await notebookAround(model.widget_manager, widget);
       // Files older than format 4.5 have no cell ids.
