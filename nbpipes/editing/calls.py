@@ -56,9 +56,9 @@ def _replaced(text: str, start: int, end: int, written: str) -> str:
 def _appended(spans: Spans, call: ast.Call, written: str) -> str:
     """The source with one more argument, on a line of its own if the closing bracket has one."""
     text, bracket = spans.source, spans.of(call)[1] - 1
-    if not call.args and not call.keywords:
+    if not (arguments := [*map(spans.of, call.args), *map(spans.of, call.keywords)]):
         return text[:bracket] + written + text[bracket:]
-    start, end = max(map(spans.of, [*call.args, *call.keywords]))
+    start, end = max(arguments)
     code = re.sub("#.*", lambda comment: " " * len(comment[0]), text[end:bracket]).rstrip()
     comma, end = "" if code.endswith(",") else ",", end + len(code)
     line = text.rfind("\n", end, bracket) + 1

@@ -114,6 +114,7 @@ class ScratchAirflow:
             # New and changed files are seen at once, and unchanged ones left alone.
             f"{parser}__{'DAG_DIR_LIST' if self.is_2 else 'REFRESH'}_INTERVAL": "1",
             f"{parser}__MIN_FILE_PROCESS_INTERVAL": "3600",
+            f"{'CORE' if self.is_2 else parser}__DAG_FILE_PROCESSOR_TIMEOUT": "180",
         }
         if database:
             settings["DATABASE__SQL_ALCHEMY_CONN"] = database

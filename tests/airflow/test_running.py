@@ -138,7 +138,9 @@ def test_a_run_is_pruned_although_airflow_drops_its_callback(airflow, tmp_path):
 
 def test_a_file_whose_parse_is_lost_is_read_again(airflow, tmp_path, monkeypatch):
     monkeypatch.setattr(scratch, "SECONDS_BETWEEN_PARSES", 5)
-    dies = once(tmp_path / "parsed", "__import__('os')._exit(1)")
+    # Airflow 2 starts its manager anew, and drops other runs' callbacks, after a sudden exit.
+    ending = "raise SystemExit" if airflow.is_2 else "__import__('os')._exit(1)"
+    dies = once(tmp_path / "parsed", ending)
     dag_id = deploy_altered(airflow, tmp_path, "\nwith DAG(", f"\n{dies}\nwith DAG(")
     assert (tmp_path / "parsed").exists() and airflow.client.knows(dag_id)
 

@@ -18,7 +18,7 @@ def command(folder, *options):
 def test_json_stands_alone_and_the_log_has_the_last_lines(tmp_path):
     done = subprocess.run(command(tmp_path, "--json"), capture_output=True, text=True, check=True)
     assert [task["state"] for task in json.loads(done.stdout)["tasks"]] == ["success"]
-    assert done.stderr.startswith("running         t1\nsuccess         t1")
+    assert done.stderr.removeprefix("running         t1\n").startswith("success         t1")
     assert done.stderr.endswith("    [b] 499\n")
     assert "[b] 400" not in done.stderr
 

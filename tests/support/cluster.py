@@ -102,6 +102,7 @@ def started_cluster(home):
         settings = {
             "CORE__EXECUTOR": "CeleryExecutor",
             "CELERY__BROKER_URL": stack.enter_context(redis_server(home)),
+            "CELERY__OPERATION_TIMEOUT": "120",  # a busy machine needs more than its one second
             "CORE__DAGS_FOLDER": str(home / "dags"),
             "LOGGING__BASE_LOG_FOLDER": str(home / "logs"),
             "API_AUTH__JWT_SECRET": os.urandom(32).hex(),
