@@ -76,7 +76,8 @@ def airflow2_homes(operators: list[OperatorSpec]) -> Iterator[list[object]]:
     by_name = {spec.name: spec for spec in older if not spec.deprecated}
     for spec in operators:
         if ".standard." in spec.path and (old := by_name.get(spec.name)):
-            yield [spec.path, old.path.rpartition(".")[0], [p.name for p in old.parameters]]
+            late = [name for name in old.template_fields if name not in old.early_fields]
+            yield [spec.path, old.path.rpartition(".")[0], [p.name for p in old.parameters], late]
 
 
 def moved_names() -> Iterator[tuple[str, dict[str, str]]]:

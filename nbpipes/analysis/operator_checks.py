@@ -11,6 +11,7 @@ from ..catalog.index import built_in
 from ..catalog.sql import is_needed
 from ..errors import did_you_mean
 from ..model import Argument, OperatorParameter, OperatorSpec, Problem, TaskOptions
+from .operator_commands import may_name_relative_files, scripts_named
 from .operator_scope import Scope, marked
 from .operator_templates import has_jinja
 from .operator_types import choices, kind_of, mismatch
@@ -61,6 +62,7 @@ class _Checker:
     def __init__(self, spec: OperatorSpec, options: TaskOptions, scope: Scope) -> None:
         self._spec = spec
         self._options = options
+        self._folder = scope.folder
         self._splitter = Splitter(spec, scope)
         self._parameters = {p.name: p for p in (*common_parameters(spec), *spec.parameters)}
         self._result = Checked()
@@ -74,11 +76,11 @@ class _Checker:
             result.problems += self._option_problems(name, value)
         given = {*result.values, *dict(self._options.arguments)}
         result.problems += self._missing(given)
-        result.problems += _newer_arguments(self._spec, given)
+        result.problems += _newer_arguments(self._spec, given, result.arguments)
         result.problems += self._path_from_the_root(given)
         self._imply(given)
         result.problems += self._splitter.problems
-        result.files = list(dict.fromkeys(self._splitter.templates.files))
+        result.files = list(dict.fromkeys([*self._splitter.templates.files, *self._scripts()]))
         result.included = self._splitter.templates.included
         return result
 
@@ -159,20 +161,28 @@ class _Checker:
         path = self._result.values.get("filepath")
         if self._spec.name != "FileSensor" or "fs_conn_id" in given:
             return
-        if isinstance(path, ast.Constant) and re.match(r"[\w.]", str(path.value)):
+        text = path.value if isinstance(path, ast.Constant) else None
+        if isinstance(text, str) and re.match(r"[\w.]", text):
             cause = (
-                f"FileSensor looks for {path.value!r} below the path of the connection fs_default, "
+                f"FileSensor looks for {text!r} below the path of the connection fs_default, "
                 "which is / at first."
             )
             fix = "Give an absolute path, or a connection of your own as fs_conn_id."
             yield Problem("relative-path", cause, fix, severity="note")
+
+    def _scripts(self) -> list[str]:
+        result = self._result
+        if not any(argument.name == "cwd" for argument in result.implied):
+            return []
+        typed = (parse_value(a.source) for a in result.arguments if a.name == "bash_command")
+        return scripts_named(self._folder, *typed, result.values["bash_command"])
 
     def _imply(self, given: set[str]) -> None:
         spec, result = self._spec, self._result
         command = result.values.get("bash_command")
         # Airflow runs a command in an empty temporary folder, where no cell's file would be.
         free = command and "cwd" in spec.template_fields and "cwd" not in given
-        if command and free and self._splitter.needs_working_folder(command):
+        if command and free and may_name_relative_files(command):
             result.implied.append(Argument("cwd", _WORKING_FOLDER, 1, "computed"))
             result.values["cwd"] = marked(WorkingFolder(("cwd",)))
         if spec.catalog == "notebook":
@@ -223,11 +233,17 @@ def _class_problems(spec: OperatorSpec) -> Iterator[Problem]:
                 yield Problem("bad-function", cause, "Rename the parameter.")
 
 
-def _newer_arguments(spec: OperatorSpec, given: set[str]) -> Iterator[Problem]:
+def _newer_arguments(
+    spec: OperatorSpec, given: set[str], arguments: list[Argument]
+) -> Iterator[Problem]:
     if older := built_in().airflow2.get(spec.path):
         own = {parameter.name for parameter in spec.parameters}
         common = {p.name for root in built_in().roots for p in root.parameters}
-        for name in sorted((given & own) - {*older.parameters, *common}):
-            cause = f"The {spec.name} of Airflow 2.11 has no argument {name}."
+        computed = {argument.name for argument in arguments if argument.kind == "computed"}
+        computed &= {*spec.template_fields} - {*older.late_fields}
+        lacks = {name: f"cannot take a computed {name}" for name in computed}
+        lacks |= {n: f"has no argument {n}" for n in (given & own) - {*older.parameters, *common}}
+        for _, lack in sorted(lacks.items()):
+            cause = f"The {spec.name} of Airflow 2.11 {lack}."
             fix = f"On Airflow 2, install {spec.distribution}."
             yield Problem("newer-argument", cause, fix, severity="note")

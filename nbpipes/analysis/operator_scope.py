@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..reading.literals import is_literal
+from .library import is_familiar
 from .syntax import bound_names, names_of
 
 _SCOPES = (ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -16,6 +17,7 @@ _UNSTEADY_MODULES = {
     *("getpass", "glob", "nbpipes", "numpy", "os", "pandas", "platform", "random", "requests"),
     *("secrets", "socket", "subprocess", "sys", "tempfile", "time", "urllib", "uuid"),
 }
+_BESIDE_AIRFLOW = {"botocore", "dateutil", "docker", "google", "kubernetes", "pendulum"}
 _UNSTEADY_NAMES = {
     *("absolute", "cwd", "eval", "exists", "expanduser", "get", "get_connection", "glob"),
     *("globals", "home", "input", "iterdir", "load", "locals", "now", "open", "read"),
@@ -62,6 +64,8 @@ class Scope:
     constants: dict[str, ast.expr] = field(default_factory=dict)  # as `fixed` gave them
     submodules: set[str] = field(default_factory=set)  # from `import a.b`
     open_ended: bool = False  # a star import may have bound anything
+    timezone: str = "UTC"
+    _imports_from_elsewhere: bool = False  # the notebook has changed where Python looks
     _mentioned: set[str] = field(default_factory=set)
     _global: set[str] = field(default_factory=set)
 
@@ -120,6 +124,10 @@ class Scope:
             if isinstance(node, ast.Global):
                 self._global.update(node.names)
                 self.rebind(set(node.names))
+            elif _binds_unseen(node):
+                self.constants.clear()
+            elif _moves_imports(node):
+                self._imports_from_elsewhere = True
             elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
                 self._mentioned.add(node.id)
                 if self._may_change(node.id):
@@ -184,9 +192,12 @@ class Scope:
 
     def _importable(self, imported: Imported) -> Imported:
         top = imported.module.partition(".")[0]
-        beside = (self.folder / f"{top}.py").is_file() or any((self.folder / top).glob("*.py"))
+        patterns = (f"{top}.py", f"{top}/*.py", f"{top}/*/*.py")
+        is_local = any(any(self.folder.glob(pattern)) for pattern in patterns if top) or (
+            self._imports_from_elsewhere and not (is_familiar(top) or top in _BESIDE_AIRFLOW)
+        )
         unsteady = top in _UNSTEADY_MODULES or imported.name in _UNSTEADY_NAMES
-        if not top or unsteady or (beside and top != "airflow"):
+        if not top or unsteady or (is_local and top != "airflow"):
             raise _Varies
         return imported
 
@@ -200,6 +211,27 @@ class Scope:
 
 class _Varies(Exception):
     pass
+
+
+def _binds_unseen(node: ast.AST) -> bool:
+    match node:
+        case ast.alias("*") | ast.Call(ast.Name("exec" | "globals")):
+            return True
+    return _line_magic(node) in ("run", "store")
+
+
+def _moves_imports(node: ast.AST) -> bool:
+    match node:
+        case ast.Attribute(ast.Name("sys"), "path") | ast.Attribute(_, "chdir" | "addsitedir"):
+            return True
+    return _line_magic(node) == "cd"
+
+
+def _line_magic(node: ast.AST) -> object:
+    match node:
+        case ast.Call(ast.Attribute(_, "run_line_magic"), [ast.Constant(name), _]):
+            return name
+    return None
 
 
 def imported_by(node: ast.expr) -> Imported | None:

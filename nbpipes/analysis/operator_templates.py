@@ -18,7 +18,8 @@ _NOT_A_FILE = "{# not a file #}"  # renders as nothing, and hides the ending fro
 _CODE_FIELDS = re.compile(r"(\w+_)?(sql|hql|cql|query)|bash_command|html_content")
 # Arguments that hold names or data, which must never be replaced by a file's text.
 _NAME_FIELDS = re.compile(
-    r"files|env|cwd|op_args|op_kwargs|subject|\w*(path|key|name|objects?|prefix|ur[il]s?)"
+    r"files|env|cwd|op_args|op_kwargs|parameters|subject"
+    r"|\w*(path|key|name|objects?|prefix|ur[il]s?)"
 )
 _RUN_NAMES = {
     *("asset_state_store", "conn", "dag", "dag_run", "data_interval_end", "data_interval_start"),
@@ -30,6 +31,8 @@ _RUN_NAMES = {
     *("test_mode", "ti", "triggering_asset_events", "try_number", "ts", "ts_nodash"),
     *("ts_nodash_with_tz", "var"),
 }
+_UTC_TEXTS = {"ds", "ds_nodash", "ts"}
+_LOCAL_DATE = "logical_date.astimezone(dag.timezone)"
 _AIRFLOW_2_NAMES = re.compile(r"conf|\w*execution_date\w*|(next|prev|yesterday|tomorrow)_ds\w*")
 
 
@@ -110,6 +113,11 @@ class Templates:
         for node in borrowed:
             if isinstance(target := getattr(node, "template", None), nodes.Const):
                 self._include(str(target.value))
+        if (zone := self._scope.timezone) != "UTC":
+            for name in sorted({name.name for name in names} & _UTC_TEXTS - own):
+                cause = f"In {where}, Airflow gives {name} in UTC, while cells get it in {zone}."
+                fix = f"For the same text, write {{{{ {_LOCAL_DATE} | {name} }}}}."
+                self.problems.append(Problem("template-zone", cause, fix, severity="note"))
         if not borrowed:
             self.problems += self._unknown(where, {name.name for name in names} - own - _RUN_NAMES)
 

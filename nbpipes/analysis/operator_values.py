@@ -1,8 +1,6 @@
 """Splits an operator's arguments into what a DAG file can hold and what only a run can give."""
 
 import ast
-import os
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -14,7 +12,6 @@ from .operator_types import takes_function
 
 Place = tuple[object, ...]  # an argument's name, then the keys that lead into its value
 _TEXT_TIDIERS = ("dedent", "cleandoc", "dumps")
-_RELATIVE_FILE = re.compile(r"(?<![\w./:@$}~-])(?:\.{1,2}/)*\w[\w./-]*\.[A-Za-z]\w{0,7}(?![\w(/@])")
 
 
 @dataclass(frozen=True)
@@ -65,9 +62,8 @@ class Splitter:
             return self._within(place, node, self._callable)
         if parameter.name in self._spec.template_fields:
             value = self._within(place, node, self._templated)
-            is_computed = isinstance(value, ast.Constant) and markers(value, Computed)
-            if is_computed and parameter.name in self._spec.early_fields:
-                return self._plain(place, node)
+            if markers(value, Computed) and parameter.name in self._spec.early_fields:
+                return self._within(place, node, self._plain)
             return value
         return self._within(place, node, self._plain)
 
@@ -124,8 +120,8 @@ class Splitter:
 
     def _templated(self, place: Place, node: ast.expr) -> ast.expr:
         name = str(place[0])
-        if isinstance(node, ast.Constant) and isinstance(node.value, str):
-            return self.templates.text(name, node.value)
+        if (text := _spelt_out(node)) is not None:
+            return self.templates.text(name, text)
         fixed = None if self.is_function(node) else self._scope.fixed(node, constants=False)
         if fixed and _is_written_out(node, fixed):
             return fixed
@@ -154,16 +150,15 @@ class Splitter:
             self.problems.append(Problem("bad-function", cause, fix))
         return ast.Name(name, ast.Load())
 
-    def needs_working_folder(self, command: ast.expr) -> bool:
-        """Whether a shell command may name files by relative paths. It notes the scripts."""
-        text = command.value if isinstance(command, ast.Constant) else None
-        if not isinstance(text, str):
-            return True
-        words = _RELATIVE_FILE.findall(text)
-        existing = (word for word in words if os.path.isfile(self._scope.folder / word))
-        scripts = (word for word in existing if word.endswith((".sh", ".bash", ".sql", ".py")))
-        self.templates.files += map(os.path.normpath, scripts)
-        return bool(words)
+
+def _spelt_out(node: ast.expr) -> str | None:
+    match node:
+        case ast.Constant(str(text)):
+            return text
+        case ast.BinOp(left, ast.Add(), right):
+            first, second = _spelt_out(left), _spelt_out(right)
+            return None if first is None or second is None else first + second
+    return None
 
 
 def _is_written_out(node: ast.expr, fixed: ast.expr) -> bool:

@@ -163,6 +163,9 @@ class Reader:
         for argument in operator.arguments:
             with suppress(SyntaxError, ValueError):
                 mention_paths(walk, Arguments([literal(ast.literal_eval(argument.source))]))
+        for path in task.files:
+            if path.endswith((".py", ".ipynb")):
+                walk.run_apart(path)
         if task.options.result:
             walk.bind(task.options.result, (Thing("unknown"),))
 

@@ -28,6 +28,7 @@ Downloading = Literal["never", "once", "again"]
 _SCHEME = re.compile(r"([A-Za-z][\w+.-]+):")  # two letters or more: C: is a drive
 # A bare name is not enough: a mistyped folder must not be looked up on a public index.
 _REQUIREMENT = re.compile(r"[\w.-]+\s*(\[.*\])?\s*([<>]|[=~!]=).*|apache[-_]airflow[\w-]*")
+_TOKEN = re.compile(r"[?&][\w-]*(token|sig|signature|api_?key|password|secret)=", re.IGNORECASE)
 _SOURCES = "a .py file, a folder, a wheel, a URL, NAME==VERSION, pip:NAME or `installed`"
 
 
@@ -101,9 +102,9 @@ def _downloaded_trees(folder: Path) -> list[Tree]:
 
 
 def _refuse_password(source: str) -> None:
-    if re.match(r"[^/]*://[^/@]*:[^/]*@", source):
-        cause = "The catalog's address holds a password, and nbpipes.toml is no place for one."
-        raise unusable(cause, "Put the user and password in ~/.netrc.")
+    if re.match(r"[^/]*://[^/@]*:[^/]*@|https?://[^/]*@", source) or _TOKEN.search(source):
+        cause = "The address holds a password or a token, and nbpipes.toml is no place for one."
+        raise unusable(cause, "Put the login in ~/.netrc, or download the file and add that.")
 
 
 def _download(source: str, kind: str, progress: OnProgress) -> Path:

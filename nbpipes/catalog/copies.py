@@ -21,20 +21,21 @@ class Copies:
 
 def copies_for(module: str, trees: Sequence[Tree]) -> Copies:
     copies, loose = Copies(), [tree for tree in trees if tree.release is None]
-    pending, seen = [module], set()
+    pending, seen = [(module, "")], set()  # each with the file that imports it
     while pending:
-        name = pending.pop()
+        name, importer = pending.pop()
         if not name or name in seen:
             continue
         seen.add(name)
-        pending.append(name.rpartition(".")[0])
+        pending.append((name.rpartition(".")[0], importer))
         # As on a worker, the standard library and Airflow are never hidden by a neighbour.
         top = name.partition(".")[0]
         hidden = name != module and (top in sys.stdlib_module_names or top == "airflow")
         places = () if hidden else ((tree, tree.locate(name)) for tree in loose)
         tree, path = next(((tree, path) for tree, path in places if path), (None, None))
-        if tree and path:
-            pending += _copy(name, tree, path, copies)
+        # A module that imports its own name means the library that it is named after.
+        if tree and path and path != importer:
+            pending += ((imported, path) for imported in _copy(name, tree, path, copies))
         elif top not in sys.stdlib_module_names:
             copies.imports.add(name)
     local = {path.partition("/")[0].removesuffix(".py") for path in copies.files}

@@ -30,12 +30,25 @@ def _uses(node: ast.AST) -> Iterator[str]:
             return
         case ast.If(test) | ast.IfExp(test) if checked := set(_type_checked(test)):
             # A placeholder is of none of the types that it asks about.
+            yield from filter(None, checked if _refuses_other_types(node) else ())
             children = ast.iter_child_nodes(node)
             yield from (name for child in children for name in _uses(child) if name not in checked)
             return
     yield from filter(None, map(_argument, _operands(node)))
     for child in ast.iter_child_nodes(node):
         yield from _uses(child)
+
+
+def _refuses_other_types(node: ast.AST) -> bool:
+    match node:
+        case ast.If(
+            ast.UnaryOp(ast.Not(), call) | ast.BoolOp(ast.And(), [_, ast.UnaryOp(ast.Not(), call)]),
+            [ast.Raise()],
+        ):
+            return last_name(call) == "isinstance"
+        case ast.If(ast.Call(), _, [otherwise]):
+            return isinstance(otherwise, ast.Raise) or _refuses_other_types(otherwise)
+    return False
 
 
 def _operands(node: ast.AST) -> list[ast.expr]:

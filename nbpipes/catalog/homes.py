@@ -1,6 +1,7 @@
 """Where Airflow keeps operators, and where it used to."""
 
 import json
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
@@ -22,6 +23,12 @@ def distribution_of(path: str) -> str | None:
         case ["airflow", *_]:
             return "apache-airflow"
     return None
+
+
+def providers_for(modules: Iterable[str]) -> set[str]:
+    # The shorter names among imports are the parents of the full ones.
+    full = (m for m in modules if m.startswith("airflow.providers.") and m.count(".") > 3)
+    return set(map(str, map(distribution_of, full)))
 
 
 def provider_name(distribution: str) -> str:

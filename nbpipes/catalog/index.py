@@ -74,6 +74,7 @@ class OlderHome:
 
     module: str
     parameters: tuple[str, ...]
+    late_fields: tuple[str, ...]  # those that can take a computed value
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,10 @@ def built_in() -> BuiltIn:
             for row in document[key]
         )
 
-    older = {path: OlderHome(module, tuple(names)) for path, module, names in document["airflow2"]}
+    older = {
+        path: OlderHome(module, tuple(names), tuple(late))
+        for path, module, names, late in document["airflow2"]
+    }
     return BuiltIn(
         *(specs("operators"), specs("bases"), specs("mixins"), specs("roots")),
         airflow2=older,

@@ -11,7 +11,7 @@ import jinja2
 
 from ..model import Parameter, Plan, Settings
 from ..runtime.airflow.literals import CONSTRUCTORS
-from .environments import environment_arguments
+from .alerts import failure_callbacks
 from .params import schema, wire
 from .source import INDENT, WIDTH, Attribute, Call, Name, Needs, Operation, literal
 from .tasks import SDK, Tasks, operator_arguments
@@ -33,7 +33,7 @@ class DagFile:
         self._arguments = _dag_arguments(plan, self.needs)
         self._introduction = _introduction(plan)
         self.tasks = Tasks(plan, self.needs)
-        self.needs.settle_names(TEMPLATE_NAMES | {"sys", *(name for _, name in LOADER_IMPORTS)})
+        self.needs.settle_names(TEMPLATE_NAMES | {"sys"}, LOADER_IMPORTS)
 
     def render(self, runtime: str, version: str) -> str:
         """The source, given the runtime's module name and the export's version."""
@@ -92,6 +92,8 @@ def _constructors(values: list[object]) -> set[str]:
             values += [*value, *value.values()]
         elif isinstance(value, list | tuple | set | frozenset):
             values += value
+        elif isinstance(value, Operation):
+            values += value.operands
         elif isinstance(value, Attribute):
             values.append(value.owner)
         elif (name := type(value).__name__) in CONSTRUCTORS:
@@ -195,13 +197,6 @@ def _default_arguments(plan: Plan, needs: Needs) -> dict[str, object]:
     arguments = operator_arguments(settings.defaults, needs)
     if settings.owner:
         arguments = {"owner": settings.owner, **arguments}
-    callbacks = []
-    if settings.email_on_failure:
-        send = needs.runtime("airflow.callbacks", "send_email")
-        callbacks.append(Call(send, to=list(settings.email_on_failure)))
-    if settings.on_failure:
-        call = needs.runtime("airflow.callbacks", "call_notebook_function")
-        callbacks.append(Call(call, settings.on_failure, **environment_arguments(plan)))
-    if callbacks:
+    if callbacks := failure_callbacks(plan, needs):
         arguments["on_failure_callback"] = callbacks
     return arguments

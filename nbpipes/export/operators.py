@@ -7,15 +7,15 @@ from importlib import metadata
 
 from ..analysis.operators import ResolvedUse
 from ..catalog.copies import Copies
-from ..catalog.homes import distribution_of
+from ..catalog.homes import providers_for
 from ..catalog.index import built_in
 from ..model import OperatorSpec, Plan, PlannedTask
+from .alerts import failure_callbacks
 from .environments import environment_arguments
 from .operator_values import RUNTIME, ValueWriter
 from .source import Attribute, Call, Code, Name, Needs, Operation
 
 FOLDER = "operators"
-_OUR_FILES = re.compile(rf"(tasks|files|nbpipes_runtime|{FOLDER})/.*")
 _PART_OF_AIRFLOW = ("apache-airflow", "apache-airflow-core", "apache-airflow-task-sdk")
 _IMPORT_OF_MOVED = """\
 try:
@@ -41,12 +41,15 @@ def operator_task(
         hooks.append(Attribute(writer.notebook(), "check_condition"))
     hooks = [hook for hook in (*hooks, own.pop("pre_execute", None)) if hook]
     arguments = {"task_id": arguments["task_id"], **own} | arguments | own
+    if (callback := own.get("on_failure_callback")) and (alerts := failure_callbacks(plan, needs)):
+        listed = callback if isinstance(callback, list | tuple) else [callback]
+        arguments["on_failure_callback"] = [*listed, *alerts]
     if hooks:
         several = Call(needs.runtime(RUNTIME, "in_turn"), *hooks) if hooks[1:] else None
         arguments["pre_execute"] = several or hooks[0]
         if use.spec.name == "EmptyOperator" and "on_execute_callback" not in arguments:
             arguments["on_execute_callback"] = needs.runtime(RUNTIME, "run_on_worker")
-    needs.files |= {name: text for name, text in use.included.items() if not _OUR_FILES.match(name)}
+    needs.files |= use.included
     operator = _operator_class(plan, use.spec, use.copies, needs)
     if items is None:
         return Call(operator, **arguments)
@@ -106,10 +109,7 @@ def _copied_class(spec: OperatorSpec, copies: Copies, needs: Needs) -> Name:
 
 def _distributions(modules: set[str]) -> Iterator[str]:
     """What a worker must install for these imports, where that can be told."""
-    for module in modules:
-        # The shorter names in the set are the parents of the full ones.
-        if module.startswith("airflow.providers.") and module.count(".") > 3:
-            yield str(distribution_of(module))
+    yield from providers_for(modules)
     tops = {module.partition(".")[0] for module in modules} - {"airflow", *sys.stdlib_module_names}
     installed = metadata.packages_distributions() if tops else {}
     yield from (installed[top][0] for top in tops if len(set(installed.get(top, ()))) == 1)

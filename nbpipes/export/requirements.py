@@ -21,13 +21,20 @@ PROVIDED = {"airflow", "nbpipes", "IPython", "__main__"}
 
 def requirements_text(plan: Plan, for_tasks: Iterable[str]) -> str:
     runtime = {*PROVIDERS, *RUNTIME_REQUIREMENTS, *for_tasks}
+    if any(module.startswith("airflow.providers.") for module in plan.modules):
+        from ..catalog.homes import providers_for  # few exports need the catalog's code
+
+        runtime |= providers_for(plan.modules) - {name.partition(">")[0] for name in PROVIDERS}
     protocol, remote, _ = (plan.settings.store or "").partition("://")
     if remote:
         runtime |= {"fsspec", FILE_SYSTEMS.get(protocol, "fsspec")}
     lines = ["# What the tasks need to run.", *sorted(runtime, key=str.lower)]
-    imported = _third_party(plan)
+    known = sys.stdlib_module_names | PROVIDED
+    imported = {module for module in plan.modules if module.partition(".")[0] not in known}
     pins, absent = _pins(imported | implied_modules(_source(plan)))
-    missing = sorted(absent & {module.partition(".")[0] for module in imported})
+    missing = sorted(
+        absent & {module.partition(".")[0] for module in imported} - _local_names(plan)
+    )
     if pins:
         lines += ["", "# What the notebook uses, as installed at export.", *pins]
     if missing:
@@ -48,16 +55,10 @@ def _source(plan: Plan) -> str:
     return "\n".join([*cells, *(path.read_text("utf-8", "replace") for path in modules)])
 
 
-def _third_party(plan: Plan) -> set[str]:
-    local = {
-        part.removesuffix(".py")
-        for path in plan.files
-        if path.endswith(".py")
-        for part in PurePosixPath(path).parts
-    }
-    known = sys.stdlib_module_names | PROVIDED
-    modules = {module for module in plan.modules if module.partition(".")[0] not in known}
-    return {module for module in modules if module.partition(".")[0] not in local}
+def _local_names(plan: Plan) -> set[str]:
+    """What the copied modules may be imported as."""
+    modules = (PurePosixPath(path) for path in plan.files if path.endswith(".py"))
+    return {part.removesuffix(".py") for path in modules for part in path.parts}
 
 
 def _pins(modules: set[str]) -> tuple[list[str], set[str]]:

@@ -178,12 +178,17 @@ class Needs:
             self.definitions[key] = (self.variable(wish), value)
         return self.definitions[key][0]
 
-    def settle_names(self, reserved: set[str]) -> None:
-        """Respell imports and variables until none hides another name."""
+    def settle_names(self, reserved: set[str], imported: list[tuple[str, str]]) -> None:
+        """Respell imports and variables until none hides another name.
+
+        Those that the file has `imported` in any case, and those that literals call, keep theirs.
+        """
+        settled = {*imported, *((kind.__module__, name) for name, kind in CONSTRUCTORS.items())}
         spelled_out = set(re.findall(r"\w+", "\n".join(self.statements)))
-        taken = reserved | spelled_out | {*keyword.kwlist, *CONSTRUCTORS, *BUILTINS}
+        taken = reserved | spelled_out | {*keyword.kwlist, *BUILTINS, *(n for _, n in settled)}
+        imports = (name for key, name in self.imports.items() if key not in settled)
         last_number: dict[str, int] = {}
-        for name in (*self.imports.values(), *self.variables):
+        for name in (*imports, *self.variables):
             wish = name.text
             while name.text in taken:
                 last_number[wish] = last_number.get(wish, 1) + 1

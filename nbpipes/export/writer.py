@@ -38,10 +38,13 @@ def export_files(plan: Plan) -> dict[str, bytes | Path]:
         **task_files(plan),
         **{copied_path(plan, relative): path for relative, path in plan.files.items()},
         **runtime_files,
-        **dag.needs.files,
         FILE_NAME: _worker_settings(plan, dag.tasks),
         "requirements.txt": requirements_text(plan, dag.needs.requirements).encode(),
     }
+    for name in dag.needs.files.keys() & {*files, DAG_FILE}:
+        cause = f"A template includes {name}, and the export has a file of that name."
+        raise Refused(Problem("bad-template", cause, "Rename the included file."))
+    files |= dag.needs.files
     # Airflow would run any Python file that mentions it. These lines are read as regular
     # expressions by Airflow 2 and as globs by Airflow 3.
     folders = {name.partition("/")[0] for name in files if "/" in name} - {"tasks"}

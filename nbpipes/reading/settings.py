@@ -70,5 +70,7 @@ def _faults(settings: Settings) -> Iterator[tuple[str, str]]:
         yield "--catchup does not know how far back to go.", "Add --start-date."
     if settings.start_date and settings.end_date and settings.end_date < settings.start_date:
         yield "--end-date is before --start-date.", "Swap them, or correct one."
+    if settings.on_assets and settings.schedule in ("@once", "@continuous"):
+        yield f"--schedule {settings.schedule} cannot wait for assets.", "Keep one of the two."
     if settings.schedule == "@continuous" and settings.max_active_runs != 1:
         yield "Airflow allows @continuous only one run at a time.", "Add --max-active-runs 1."

@@ -175,6 +175,8 @@ def test_a_broken_catalog_costs_only_its_own_operators(tmp_path):
     [
         ("my_operators", "does not exist"),
         ("http://me:hunter2@127.0.0.1/ops.py", "holds a password"),
+        ("http://hunter2@127.0.0.1/ops.py", "or a token"),
+        ("http://127.0.0.1/ops.py?ref=main&private_token=hunter2", "or a token"),
         ("htps://127.0.0.1/ops.py", "Did you mean https"),
         ("pip:--index-url=x", "not a valid requirement"),
         ("pip:acme @ file:///acme.tar.gz", "names a URL"),

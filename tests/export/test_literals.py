@@ -90,7 +90,7 @@ def test_variables_hide_nothing():
     imported = needs.imported("airflow", "DAG")
     wishes = ["DAG", "class", "list", "a.b", "a-b", "a_b_2", "1st", "ﬁle", "file", "dag"]
     variables = [needs.variable(wish) for wish in wishes]
-    needs.settle_names({"dag"})
+    needs.settle_names({"dag"}, [])
     assert imported.text == "DAG"
     assert " ".join(map(str, variables)) == (
         "DAG_2 class_2 list_2 a_b a_b_2 a_b_2_2 task_1st file file_2 dag_2"

@@ -56,6 +56,7 @@ CHECKED = (CONNECTION, "sql = region")
         (cell(BASH, COMMAND, "output_encoding = nbpipes.secret('X')"), 3, "only at run time"),
         (cell(BASH, COMMAND, "start_date = dt.datetime.now()"), 3, "only at run time"),
         (cell("SQLValueCheckOperator", *CHECKED, "pass_value = rows"), 4, "only at run time"),
+        (cell("SQLValueCheckOperator", *CHECKED, "pass_value = [rows]"), 4, "only at run time"),
         (cell(BASH, "bash_command = 'echo ${#x}'"), 2, "{% raw %}"),
         (cell(BASH, "bash_command = 'echo {{ region }}'"), 2, "{{ params.region }}"),
         (cell(SQL, "sql = 'absent.sql'", CONNECTION), 2, "absent.sql, which does not exist"),
@@ -82,6 +83,7 @@ def test_a_mistake_is_one_error_with_its_line(plan, source, line, explanation):
         ("TimeDeltaSensor", "delta = timedelta(hours=1)", "static"),
         ("TimeDeltaSensor", "delta = timedelta(hours=len(rows))", "computed"),
         ("DateTimeSensor", "target_time = dt.datetime.now()", "computed"),
+        (SENSOR, "filepath = f'/data/{region}'", "computed"),
         ("PythonOperator", "python_callable = helper", "function"),
         ("PythonOperator", "python_callable = lambda: rows", "function"),
         ("PythonOperator", "python_callable = lambda: 1", "static"),
@@ -91,7 +93,8 @@ def test_a_mistake_is_one_error_with_its_line(plan, source, line, explanation):
 )
 def test_each_value_gets_its_kind(plan, header, line, kind):
     planned = plan(cell(header, line))
-    assert not planned.problems
+    is_newer = kind == "computed" and header in ("TimeDeltaSensor", "DateTimeSensor")
+    assert [problem.code for problem in planned.problems] == ["newer-argument"] * is_newer
     assert planned.tasks[-1].task.operator.arguments[0].kind == kind
 
 
@@ -103,6 +106,8 @@ def test_each_value_gets_its_kind(plan, header, line, kind):
         "alias = CODES",
         "def grow():\n    global CODES\n    CODES = [2]",
         "for CODES in ([2],): pass",
+        "from math import *",
+        "%store -r",
     ],
 )
 def test_a_constant_that_may_have_changed_is_not_written_into_the_dag(plan, change):
@@ -111,6 +116,51 @@ def test_a_constant_that_may_have_changed_is_not_written_into_the_dag(plan, chan
     assert [error.code for error in plan("CODES = [1]", change, use).errors] == [
         "run-time-argument"
     ]
+
+
+@pytest.mark.parametrize(
+    "imports",
+    ["import sys; sys.path.insert(0, 'src/jobs')\nimport mail", "from src.jobs import mail"],
+)
+def test_a_local_function_is_called_in_the_notebook(plan, imports):
+    use = cell("PythonOperator", "python_callable = mail.send")
+    planned = plan(imports, use, **{"src/jobs/mail.py": "def send(): ..."})
+    assert planned.tasks[-1].task.operator.arguments[0].kind == "function"
+
+
+@pytest.mark.parametrize(
+    ("command", "needs_it"),
+    [
+        ("gzip report_{{ ds }}.csv", True),
+        ("wc -l *.csv", True),
+        ("cp -r out/ /mnt/share/", True),
+        ("date > stamp", True),
+        ("curl https://example.com/a/{{ ds }} > /dev/null 2>&1", False),
+    ],
+)
+def test_a_command_with_relative_files_runs_in_the_working_folder(plan, command, needs_it):
+    operator = plan(cell(BASH, f"bash_command = {command!r}")).tasks[-1].task.operator
+    assert ("cwd" in operator.values) == needs_it
+
+
+@pytest.mark.parametrize(
+    ("command", "copied"),
+    [
+        ("f'python etl.py {region}'", {"etl.py", "util.py"}),
+        ("'Rscript model.R'", {"model.R"}),
+        ("'run.sh'", {"run.sh", "etl.py", "util.py"}),
+        ("'sh ' + 'run.sh'", {"run.sh", "etl.py", "util.py"}),
+    ],
+)
+def test_a_commands_scripts_are_copied_with_what_they_use(plan, command, copied):
+    files = {"etl.py": "import util", "util.py": "", "model.R": "", "run.sh": "python etl.py"}
+    assert plan(cell(BASH, f"bash_command = {command}"), **files).files.keys() == copied
+
+
+def test_a_date_in_utc_is_pointed_out_in_another_zone(plan):
+    use = cell(BASH, "bash_command = 'echo {{ ds }}'")
+    (note,) = plan("%pipeline --timezone Europe/Paris", use).problems
+    assert "UTC" in note.cause
 
 
 def test_a_computed_argument_orders_the_task(plan):

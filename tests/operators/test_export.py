@@ -7,9 +7,12 @@ import decimal
 import xml.dom.minidom
 from datetime import timedelta
 from fractions import Fraction as F
+from pathlib import Path
 WAIT = timedelta(minutes=1)"""
 VALUES = [
     "timedelta(hours=1) * 2 + dt.timedelta(seconds=-1)",
+    "timedelta(seconds=60 * 60)",
+    "Path('/data') / 'a.csv'",
     "(1 + 2) * 3",
     "(-2) ** 2",
     "'a' if 1 > 2 else 'b'",
@@ -62,6 +65,47 @@ def test_values_arrive_unchanged_and_exports_keep_their_own_modules(tmp_path):
     assert two["range"][0] == "two"
 
 
+RENDER = """
+import json, runpy, sys, pendulum
+dag = runpy.run_path(sys.argv[1])["dag"]
+task = dag.get_task("op")
+context = {"dag": dag, "logical_date": pendulum.datetime(2027, 1, 1, 23)}
+text = task.render_template(task.bash_command, context, dag.get_template_env())
+print(json.dumps([text, task.execution_timeout.seconds, len(task.on_failure_callback)]))
+"""
+
+
+@pytest.mark.airflow
+@pytest.mark.parametrize("version", [2, 3])
+def test_an_operator_loads_with_its_includes_local_date_and_the_pipelines_alerts(tmp_path, version):
+    top = "%pipeline --timezone Europe/Paris --email-on-failure a@example.com"
+    use = """%%pipeline_operator op BashOperator
+bash_command = "{% include 'tasks/say.txt' %} {{ logical_date.astimezone(dag.timezone) | ds }}"
+execution_timeout = timedelta(hours=1) + timedelta(minutes=30)
+on_failure_callback = print"""
+    cells = (f"{top}\nfrom datetime import timedelta", use)
+    dag = export(tmp_path, *cells, **{"tasks/say.txt": "echo"}) / "dag.py"
+    assert in_airflow(version, tmp_path / "home", RENDER, dag) == ["echo 2027-01-02", 5400, 2]
+
+
+def test_a_module_named_after_its_library_does_not_hide_it(tmp_path):
+    files = {
+        "nbpipes.toml": "catalogs.own.source = 'team'",
+        "team/__init__.py": "",
+        "team/yaml.py": "import yaml\n" + operator_source("Load"),
+    }
+    folder = export(tmp_path, "%%pipeline_operator a Load", **files)
+    assert [path.name for path in folder.glob("operators/own/*")] == ["team"]
+
+
+def test_what_cells_import_is_required(tmp_path):
+    imports = "from airflow.providers.postgres.hooks.postgres import PostgresHook\nimport own.yaml"
+    files = {"own/yaml.py": "import yaml"}
+    required = (export(tmp_path, imports, **files) / "requirements.txt").read_text().lower()
+    assert "apache-airflow-providers-postgres\n" in required
+    assert "pyyaml==" in required
+
+
 def test_providers_are_required_and_only_used_modules_are_copied(tmp_path):
     module = {"airflow/providers/acme/operators/ship.py": operator_source("Ship")}
     wheel = write_wheel(tmp_path, "apache-airflow-providers-acme", module)
@@ -85,6 +129,12 @@ def test_providers_are_required_and_only_used_modules_are_copied(tmp_path):
     [
         ("BashOperator", "bash_command = 'run.sh'", '"files/run.sh"'),
         ("BashOperator", "bash_command = 'sh run.sh'", '"sh run.sh{# not a file #}"'),
+        ("BashOperator", "bash_command = 'sh ' + 'run.sh'", '"sh run.sh{# not a file #}"'),
+        (
+            "SQLExecuteQueryOperator",
+            "conn_id = 'a'\nsql = 'select 1'\nparameters = {'f': 'q.sql'}",
+            '"q.sql{# not a file #}"',
+        ),
         ("BashOperator", "bash_command = '/opt/x.sh'", '"/opt/x.sh{# not a file #}"'),
         (
             "EmailOperator",
@@ -94,7 +144,7 @@ def test_providers_are_required_and_only_used_modules_are_copied(tmp_path):
     ],
 )
 def test_only_a_template_file_is_taken_for_one(tmp_path, operator, line, written):
-    files = {"run.sh": "true", "page.html": "<p>"}
+    files = {"run.sh": "true", "page.html": "<p>", "q.sql": ""}
     folder = export(tmp_path, f"%%pipeline_operator op {operator}\n{line}", **files)
     assert written in (folder / "dag.py").read_text()
     assert (folder / "files" / "run.sh").exists() == ("run.sh" in line)

@@ -175,6 +175,7 @@ def test_after_takes_ids_names_and_groups():
         (["%pipeline a", "%pipeline b"], "cell 2, line 1: An earlier %pipeline"),
         (["%pipeline --schedule @daily --catchup"], "Add --start-date"),
         (["%pipeline --start-date 2027-02-01 --end-date 2027-01-01"], "before --start-date"),
+        (["%pipeline --schedule @once --on-asset s3://a/b"], "cannot wait for assets"),
         (["%pipeline --schedule @continuous"], "--max-active-runs 1"),
         (
             ["%%pipeline_operator a B\nx = 1\nprint(x)"],
