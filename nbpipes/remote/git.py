@@ -1,6 +1,7 @@
 """Committing an export to a repository, with the user's own git and its credentials."""
 
 import os
+import re
 import subprocess
 import tempfile
 from collections.abc import Mapping
@@ -44,7 +45,7 @@ def push_folder(
                 if (attempts_left := attempts_left - 1) and clone.tip() != clone.started_from:
                     continue
                 raise
-            location = f"{inside} on branch {clone.branch} of {url}"
+            location = f"{inside} on branch {clone.branch} of {_without_login(url)}"
             return Pushed(
                 location, clone.git("rev-parse", "HEAD"), changed or not clone.started_from
             )
@@ -115,4 +116,9 @@ class _Clone:
 
 
 def _refusal(cause: str, fix: str) -> Refused:
-    return Refused(Problem("git", cause, fix))
+    return Refused(Problem("git", _without_login(cause), fix))
+
+
+def _without_login(text: str) -> str:
+    """A token often stands in the place of the user's name."""
+    return re.sub(r"(https?://)[^/@\s]+@", r"\1", text)

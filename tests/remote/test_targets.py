@@ -5,6 +5,7 @@ import subprocess
 
 import fsspec
 import pytest
+from support.catalogs import serving
 from support.cluster import s3_environment, s3_server
 from support.jupyter import contents, write_notebook
 from support.programs import require
@@ -75,6 +76,18 @@ def test_a_folder_that_had_to_be_made_is_pointed_out(cli, notebook, tmp_path):
     first, second = (cli("deploy", notebook, "--to", "airflow/dgas").out for _ in range(2))
     assert f"{tmp_path}/airflow/dgas did not exist" in first
     assert "did not exist" not in second
+
+
+def test_a_file_system_with_real_folders_gets_them_made(cli, notebook, tmp_path):
+    assert cli("deploy", notebook, "--to", f"local://{tmp_path}/far").status == 0
+    assert contents(tmp_path / "far/sales") == exported(cli, notebook)
+
+
+def test_a_token_in_a_repositorys_address_is_not_shown(cli, notebook):
+    with serving() as server:
+        answer = cli("deploy", notebook, "--to", f"git+{server.url.replace('//', '//hunter2@')}/r")
+    assert "git failed on http://127.0.0.1" in answer.err
+    assert "hunter2" not in answer.out + answer.err
 
 
 def test_git_gets_one_commit_for_each_change(cli, notebook, repository):
