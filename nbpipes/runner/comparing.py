@@ -1,5 +1,6 @@
 """Compares cells' outputs, leaving out what differs between any two runs."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -9,28 +10,45 @@ from ..runtime.record import digest_of
 Outputs = dict[int, list[Any]]  # in nbformat's shape, by cell number
 
 _ADDRESS = re.compile(r"\b0x[0-9a-f]{6,}\b")
-_MAGICS_SAY = re.compile(r"%\w+ was skipped: |Skipped \S+: |Stopped[:.]")
+_GENERATED_ID = re.compile(r"\bT_[0-9a-f]{5}|[0-9a-f]{8}(-?[0-9a-f]{4}){4}[0-9a-f]{8}")
+_SAYS_NOTHING = re.compile(r"<IPython\.core\.display\..*|<[\w.]+( object)? at 0x[0-9a-f]+>")
+_CHART = re.compile(r"image/svg\+xml|application/(json|geo\+json|vnd\.(plotly|vega).*json)")
+_MAGICS_SAY = re.compile(
+    r"%\w+ was skipped: |Skipped \S+: (the branch above|it runs only|`.*` is false)|Stopped[:.]"
+)
 _TIMING = re.compile(r"CPU times: |Wall time: |.* per loop \(mean ")
 
 
-def as_lines(outputs: Sequence[Any], folder: str) -> list[str]:
-    """Standard error is left out: a warning shows once in each process."""
+def compared_outputs(outputs: Sequence[Any]) -> list[Any]:
+    """All printed text as one, then what is displayed.
+
+    Standard error is left out: a warning shows once in each process.
+    """
     printed = "".join(each["text"] for each in outputs if each.get("name") == "stdout")
-    shown = (line for each in outputs if "data" in each for line in _shown(each["data"]))
+    return [{"name": "stdout", "text": printed}, *(each for each in outputs if "data" in each)]
+
+
+def as_lines(outputs: Sequence[Any], folder: str) -> list[str]:
+    printed, *displayed = compared_outputs(outputs)
+    shown = (line for each in displayed for line in _shown(each["data"]))
     return [
         _ADDRESS.sub("0x…", line).replace(folder, ".")
-        for line in (*printed.splitlines(), *shown)
+        for line in (*printed["text"].splitlines(), *shown)
         if not _MAGICS_SAY.match(line) and not _TIMING.match(line)
     ]
 
 
 def _shown(data: dict[str, Any]) -> Iterator[str]:
     text = data.get("text/plain", "")
-    if text.startswith("<IPython.core.display."):
-        text = data.get("text/html") or data.get("text/markdown") or text
+    if _SAYS_NOTHING.fullmatch(text):
+        text = _GENERATED_ID.sub("…", data.get("text/html") or data.get("text/markdown") or text)
     yield from text.splitlines()
     if picture := data.get("image/png") or data.get("image/jpeg"):
         yield f"[picture {digest_of(picture.strip().encode())[:8]}]"
+    else:
+        for kind in sorted(filter(_CHART.fullmatch, data)):
+            content = _GENERATED_ID.sub("…", json.dumps(data[kind], sort_keys=True))
+            yield f"[{kind} {digest_of(content.encode())[:8]}]"
 
 
 def really_differs(references: Sequence[list[str]], pipelines: Sequence[list[str]]) -> bool:

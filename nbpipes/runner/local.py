@@ -47,6 +47,7 @@ class RunOptions:
     only: str | None = None
     resume: str | None = None  # a run's id, or LATEST
     changed: bool = False
+    is_trial: bool = False  # no later run builds on it
 
     @property
     def reuses(self) -> bool:
@@ -98,7 +99,8 @@ class LocalRun:
         params, context = self._inputs(earlier)
         storage, now = local_store(plan), Circumstances(plan, params)
         self._run = run = RunStore(storage, plan.settings.dag_id, context.run_id)
-        run.describe(notebook=str(plan.pipeline.notebook.path.resolve()), state="running")
+        notebook = str(plan.pipeline.notebook.path.resolve())
+        run.describe(notebook=notebook, state="running", trial=self._options.is_trial)
         copies, reused = copied_files(plan), {}
         if earlier:
             reused = self._reuse(earlier, manifest, now, context)
@@ -141,7 +143,7 @@ class LocalRun:
         runs = (
             (run, facts)
             for run, facts in runs_of_notebook(self._plan)
-            if "report" in facts and wanted in (None, LATEST, run.run_id)
+            if "report" in facts and not facts.get("trial") and wanted in (None, LATEST, run.run_id)
         )
         for run, facts in runs:
             if read_report(facts).state != "running" and not facts.get("pruned"):

@@ -16,8 +16,10 @@ from nbclient.exceptions import CellExecutionError, DeadKernelError
 from ..errors import RunFailed
 from ..model import Block, Plan
 from ..runtime.engine_settings import OUTPUT_PATIENCE
+from ..runtime.executed import Secrets
 from ..runtime.launch import task_environment
-from .comparing import Outputs
+from . import telling_secrets
+from .comparing import Outputs, compared_outputs
 
 VERIFYING = "NBPIPES_VERIFYING"
 _MEND = "mend that cell, or mark it %%pipeline_skip"
@@ -34,7 +36,8 @@ def run_top_to_bottom(plan: Plan, folder: Path, on_cell: Callable[[int, int], No
     sockets = tempfile.TemporaryDirectory(prefix="nbpipes-")
     manager = AsyncKernelManager(transport="ipc", ip=f"{sockets.name}/k")
     # This interpreter, as for the tasks, whichever kernel the notebook was saved with.
-    manager._kernel_spec = KernelSpec(argv=make_ipkernel_cmd(), language="python")
+    command = make_ipkernel_cmd(extra_arguments=[f"--ext={telling_secrets.__name__}"])
+    manager._kernel_spec = KernelSpec(argv=command, language="python")
     client = NotebookClient(
         notebook, manager, timeout=None, iopub_timeout=OUTPUT_PATIENCE, shutdown_kernel="immediate"
     )
@@ -50,7 +53,17 @@ def run_top_to_bottom(plan: Plan, folder: Path, on_cell: Callable[[int, int], No
         is_unloaded = re.search(r"magic (function )?`%+(pipeline|export_dag)\w*` not", str(cause))
         fix = "put %load_ext nbpipes in the first cell" if is_unloaded else _MEND
         raise RunFailed(
-            f"The notebook itself fails under Run All, in cell {reached[-1].number}: {cause}\n"
-            f"  Fix: {fix}."
+            f"The notebook itself fails under Run All, in cell {reached[-1].number}: "
+            f"{_secrets_of(notebook).hide(str(cause))}\n  Fix: {fix}."
         ) from None
-    return {cell.number: run.outputs for cell, run in zip(cells, notebook.cells, strict=True)}
+    secrets = _secrets_of(notebook)
+    outputs = (secrets.hide(compared_outputs(run.outputs)) for run in notebook.cells)
+    return {cell.number: each for cell, each in zip(cells, outputs, strict=True)}
+
+
+def _secrets_of(notebook: Any) -> Secrets:
+    secrets = Secrets()
+    for output in (output for cell in notebook.cells for output in cell.outputs):
+        for value in output.get("data", {}).pop(telling_secrets.MEDIA_TYPE, ()):
+            secrets.note("secret", "", value)
+    return secrets

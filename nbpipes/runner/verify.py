@@ -10,6 +10,8 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ..analysis.files import is_relative, is_specific
+from ..analysis.folder import Folder
 from ..export.manifest import notebook_folder
 from ..model import Cell, Plan
 from .comparing import Outputs, as_lines, really_differs
@@ -101,7 +103,7 @@ class _Runs:
             settings = replace(plan.settings, workdir=str(copy))
             plan = replace(plan, pipeline=replace(plan.pipeline, settings=settings))
         with self._progress("Running it as a pipeline") as move:
-            report = LocalRun(plan, RunOptions()).execute(
+            report = LocalRun(plan, RunOptions(is_trial=True)).execute(
                 lambda run: move(sum(t.state in _DONE for t in run.tasks), len(run.tasks))
             )
         outputs: Outputs = defaultdict(list)
@@ -114,11 +116,24 @@ class _Runs:
         for planned in plan.tasks:
             if planned.task.kind == "operator":
                 outputs.pop(planned.task.cell.number, None)
+            elif not (planned.task.call and planned.task.call.provider):
+                for block in planned.task.blocks:  # Run All may have run what a stop left out
+                    outputs.setdefault(block.cell.number, [])
         return report, {n: as_lines(outputs[n], report.workdir or "") for n in sorted(outputs)}
 
+    def _read_in_place(self, source: Path) -> dict[str, Path]:
+        """Under --workdir the export copies no data, and it may lie behind a link or above."""
+        tasks = self._plan.tasks if self._plan.settings.workdir else ()
+        paths = {path for task in tasks for path in task.reads_paths}
+        found = map(Folder(source).matching, filter(is_specific, filter(is_relative, paths)))
+        return {name: source / name for names in found for name in names}
+
     def _copy(self, source: Path) -> Path:
-        folder = Path(tempfile.mkdtemp(dir=self._scratch), "copy", notebook_folder(self._plan))
-        files = dict(self._plan.files) | _whole_folder(source)
+        files = dict(self._plan.files) | self._read_in_place(source) | _whole_folder(source)
+        room = ["copy"] * max((name.split("/").count("..") for name in files), default=0)
+        folder = Path(
+            tempfile.mkdtemp(dir=self._scratch), *room, "copy", notebook_folder(self._plan)
+        )
         for name in (".", *self._plan.folders):
             (folder / name).mkdir(parents=True, exist_ok=True)
         for name, path in files.items():

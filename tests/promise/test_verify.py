@@ -1,6 +1,7 @@
 """`verify` tells a real difference from output that differs between any two runs."""
 
 import pytest
+from support.catalogs import write_files
 from support.faces import cli  # noqa: F401
 from support.pipelines import as_tasks, write_cells
 
@@ -9,8 +10,9 @@ from nbpipes.runner.comparing import really_differs
 
 @pytest.fixture
 def verify(cli, tmp_path):  # noqa: F811
-    def call(tasks, *options):
-        return cli("verify", str(write_cells(tmp_path / "n.ipynb", as_tasks(tasks))), *options)
+    def call(tasks, *options, **cells):
+        path = write_cells(tmp_path / "n.ipynb", as_tasks(tasks, **cells))
+        return cli("verify", str(path), *options)
 
     return call
 
@@ -42,6 +44,56 @@ def test_a_notebook_that_fails_by_itself_is_named_as_the_cause(verify):
     answer = verify(["x = 0", "1 / x"])
     assert answer.status == 1
     assert "fails under Run All, in cell 3: ZeroDivisionError" in answer.err
+
+
+# The pipeline's tasks have processes of their own, so `same` is false there.
+TWO_PROCESSES = ["import os, nbpipes\nfirst = os.getpid()", "same = first == os.getpid()"]
+
+
+@pytest.mark.slow
+def test_what_a_stop_leaves_out_is_a_difference(verify):
+    tasks = [*TWO_PROCESSES, "if not same:\n    nbpipes.stop()", "print('last')"]
+    (difference,) = verify(tasks, "--json").json["differences"]
+    assert (difference["notebook"], difference["pipeline"]) == (["last"], [])
+
+
+@pytest.mark.slow
+def test_tables_drawings_and_charts_are_compared(verify):
+    shown = [
+        "pd.DataFrame([{}]).style",
+        "SVG(f'<svg><text>{{{}}}</text></svg>')",
+        "go.Figure(layout_title=str({})).show()",
+        "print('Skipped rows:', {})",
+    ]
+    top = "import pandas as pd, plotly.graph_objects as go\nfrom IPython.display import SVG"
+    tasks = [*TWO_PROCESSES, *(cell.format(value) for value in (1, "same") for cell in shown)]
+    differences = verify(tasks, "--json", before=top).json["differences"]
+    assert [each["cell"] for each in differences] == [9, 10, 11, 12]
+
+
+@pytest.mark.parametrize(("use", "status"), [("print('at', key)", 0), ("raise OSError(key)", 1)])
+def test_a_secret_is_neither_shown_nor_a_difference(verify, monkeypatch, use, status):
+    monkeypatch.setenv("KEY", "plumtree")
+    answer = verify([f"import nbpipes\nkey = nbpipes.secret('KEY')\n{use}"])
+    assert answer.status == status
+    assert "plumtree" not in answer.out + answer.err
+
+
+def test_data_that_is_read_in_place_is_found_behind_links_and_above(cli, tmp_path):  # noqa: F811
+    write_files(tmp_path, {"far/a.txt": "a", "b.txt": "b"})
+    tasks = ["print(open('data/a.txt').read(), open('../../b.txt').read())"]
+    (folder := tmp_path / "team/project").mkdir(parents=True)
+    (folder / "data").symlink_to(tmp_path / "far")
+    path = write_cells(folder / "n.ipynb", as_tasks(tasks, settings="--workdir ."))
+    assert cli("verify", str(path)).status == 0
+
+
+def test_resume_goes_on_with_the_users_run(verify, cli, tmp_path):  # noqa: F811
+    top, path = "%%pipeline_params\nn = 1", str(tmp_path / "n.ipynb")
+    write_cells(tmp_path / "n.ipynb", as_tasks(["1 / n"], before=top))
+    failed = cli("run", path, "-p", "n=0", "--json").json
+    assert verify(["print(n)"], before=top).status == 0
+    assert cli("run", path, "--resume", "--json").json["workdir"] == failed["workdir"]
 
 
 @pytest.mark.parametrize(
