@@ -43,6 +43,12 @@ _TRANSPARENT = sys.stdlib_module_names | {
     "IPython", "joblib", "matplotlib", "nbpipes", "numpy", "pandas", "scipy", "seaborn", "sklearn",
     "statsmodels", "tqdm", "yaml",
 }  # fmt: skip
+# What those libraries do with a path, without Python opening a file.
+_UNSEEN_USES = {
+    "HDFStore", "access", "exists", "getctime", "getmtime", "getsize", "is_dir", "is_file", "isdir",
+    "isfile", "lexists", "lstat", "read_feather", "read_hdf", "read_orc", "read_parquet",
+    "read_spss", "readlink", "stat",
+}  # fmt: skip
 
 
 @dataclass
@@ -56,6 +62,10 @@ class Code:
     @property
     def may_read_unseen(self) -> bool:
         return not self.libraries <= _TRANSPARENT
+
+    @property
+    def opens_its_paths(self) -> bool:
+        return not self.may_read_unseen and self.names.isdisjoint(_UNSEEN_USES)
 
     def add(self, other: "Code") -> None:
         for name, found in vars(self).items():
@@ -73,6 +83,11 @@ class Reach:
             with suppress(OSError, SyntaxError, ValueError):  # importing it will say so
                 statements = ast.parse(path.read_bytes()).body
                 self._on_import.add(self._read(filterfalse(_is_main_guard, statements)))
+        for name, path in plan.files.items():
+            with suppress(OSError):
+                if name.endswith(".sql") and _CLOCK_TEXT.search(path.read_text("utf-8", "replace")):
+                    for spelling in (name, path.name):
+                        self._definitions[spelling].unrepeatable.add(CLOCK)
         self._prelude = Code()
         for block in plan.prelude:
             self._prelude.add(self._read(parse_block(block.source).body, is_prelude=True))

@@ -63,6 +63,7 @@ class Reuse:
         self._work = run.local("work")
         self._states = {task.id: task.state for task in earlier.tasks}
         self._earlier_copies = earlier_copies
+        self._writers = {task.id for task in plan.tasks if task.writes_outside}
         self._records = {task: self._read_records(task) for task in self._states}
         self._facts = {task: facts for task in self._states if (facts := Facts.read(run, task))}
 
@@ -153,7 +154,8 @@ class Reuse:
         """Or resuming would run again whatever read a file that a later task went on to change."""
         for task, facts in self._facts.items():
             if self._states[task] == "failed" and not path.endswith(".py"):
-                if facts.started < _changed_at(path) < (facts.ended or 0):
+                may_write = task in self._writers or self._plan.settings.workdir
+                if may_write and facts.started < _changed_at(path) < (facts.ended or 0):
                     return True
             elif any(r.files_written.get(path) == signature(path) for r in self._records[task]):
                 return True
@@ -173,7 +175,7 @@ class Reuse:
             yield "it has an environment of its own, whose packages may have changed"
         if len(now.named_files) > MOST_FILES:
             yield f"it names more than {MOST_FILES:,} files"
-        is_seen = not code.may_read_unseen and any(
+        is_seen = code.opens_its_paths and any(
             not path.endswith(".py") for record in records for path in record.files_read
         )
         if not is_seen and any(path.startswith("*") for path in task.reads_paths):

@@ -1,6 +1,8 @@
 """The part of an export that a local run needs, and the stand-ins for operators' results."""
 
 import ast
+import os
+import shutil
 from pathlib import Path
 
 from .. import runtime
@@ -11,17 +13,18 @@ from ..model import Plan, PlannedTask, Problem
 
 
 def stage_export(plan: Plan, folder: Path) -> None:
-    """An export's notebooks and runtime. Files are linked, as each run copies them."""
-    links = {copied_path(plan, name): path for name, path in plan.files.items()}
-    links["nbpipes_runtime"] = Path(runtime.__file__).parent
-    files: dict[str, bytes | Path] = {**task_files(plan), **links}
-    for name, content in files.items():
-        target = folder / name
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if isinstance(content, bytes):
-            target.write_bytes(content)
+    """An export's notebooks and runtime. Data is linked, as each run copies it."""
+    for name, content in task_files(plan).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+    (folder / "nbpipes_runtime").symlink_to(Path(runtime.__file__).parent.resolve())
+    for name, path in plan.files.items():
+        (target := folder / copied_path(plan, name)).parent.mkdir(parents=True, exist_ok=True)
+        # A kernel imports a module once, so saving it during the run must reach no task.
+        if name.endswith(".py") and not plan.settings.workdir and os.access(path, os.R_OK):
+            shutil.copy2(path, target)
         else:
-            target.symlink_to(content.resolve())
+            target.symlink_to(path.resolve())
 
 
 def sample_of(planned: PlannedTask) -> object:

@@ -61,6 +61,7 @@ def _printed_forms(secret: str) -> set[str]:
     lines = (line for line in secret.splitlines() if len(line.strip()) > 3)
     # A table shows only the start of a long cell.
     start = [secret[:length] for length in range(12, min(len(secret), 80))]
+    start += (secret[:n] + dots for n in range(4, min(len(secret), 12)) for dots in ("...", "…"))
     return {*secret_forms(secret).values(), *lines, *start}
 
 

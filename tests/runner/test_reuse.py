@@ -12,6 +12,7 @@ from support.pipelines import failures, plan_of, printed, run, states, write_cel
 
 from nbpipes import Refused, load
 from nbpipes.runner.facts import Circumstances
+from nbpipes.runner.local import LocalRun, RunOptions
 from nbpipes.runner.reach import CLOCK, ENTROPY, NETWORK, WHOLE_ENVIRONMENT
 
 CHAIN = ["a = 1", "b = a + 1", "c = a + 10", "print(b + c)"]
@@ -252,3 +253,59 @@ def test_a_file_that_a_module_reads_at_import_counts(tmp_path, monkeypatch):
     assert printed(changed(*cells)) == "1 1\n"
     rate.write_text("22")
     assert printed(changed(*cells)) == "1 22\n"
+
+
+@pytest.mark.parametrize(
+    "shown",
+    [
+        "os.path.getsize(folder + '/v2')",
+        "int(os.path.exists(folder + '/v2') and open(folder + '/v2').read())",
+        "open(folder + '/latest').read()",
+    ],
+)
+def test_a_path_from_a_settings_file_is_never_stale(tmp_path, shown):
+    data = write_files(tmp_path / "data", {"v1": "0", "v2": ""})
+    (data / "latest").symlink_to("v1")
+    if "exists" in shown:
+        (data / "v2").unlink()
+    own = write_files(tmp_path / "own", {"place.txt": str(data)})
+    tasks = [f"import os\nfolder = open('place.txt').read()\nprint({shown})"]
+    assert printed(changed(own, tasks)) == "0\n"
+    (data / "v2").write_text("1")
+    (data / "latest").unlink()
+    (data / "latest").symlink_to("v2")
+    assert printed(changed(own, tasks)) == "1\n"
+
+
+def test_the_clock_is_seen_in_a_file_of_sql(tmp_path):
+    (tmp_path / "q.sql").write_text("select date('now')")
+    plan = plan_of(tmp_path, ["query = open('q.sql').read()"])
+    assert Circumstances(plan, {}).code(plan.tasks[0]).unrepeatable == {CLOCK}
+
+
+def while_second_task_waits(plan, gate, act):
+    def follow(report):
+        if report.tasks[1].state == "running" and not gate.exists():
+            act()
+            gate.touch()
+
+    return LocalRun(plan, RunOptions()).execute(follow)
+
+
+WAIT = "import os, time\nwhile value and not os.access({!r}, os.F_OK):\n    time.sleep(0.02)\n"
+
+
+def test_a_module_that_is_saved_during_a_run_reaches_no_task(tmp_path):
+    own, gate = write_files(tmp_path / "own", {"helper.py": "RATE = 1"}), tmp_path / "gate"
+    tasks = ["value = helper.RATE", WAIT.format(str(gate)) + "b = 0", "print(b, helper.RATE)"]
+    plan = plan_of(own, tasks, "import helper")
+    report = while_second_task_waits(plan, gate, lambda: (own / "helper.py").write_text("RATE=22"))
+    assert printed(report) == "0 1\n"
+
+
+def test_resume_notices_an_input_that_changed_while_the_failed_task_ran(tmp_path):
+    (source := tmp_path / "in.txt").write_text("old")
+    own, gate = write_files(tmp_path / "own", {"empty": ""}), tmp_path / "gate"
+    tasks = [f"value = open({str(source)!r}).read()", WAIT.format(str(gate)) + "1 / 0"]
+    while_second_task_waits(plan_of(own, tasks), gate, lambda: source.write_text("newer"))
+    assert printed(run(plan_of(own, [tasks[0], "print(value)"]), resume="latest")) == "newer\n"

@@ -40,3 +40,11 @@ def test_an_escaped_secret_reaches_later_tasks_and_lands_nowhere(tmp_path, monke
     # The password's end, as it is and in each of base64's alignments.
     for trace in (b"plumtree", b"cGx1bXRy", b"bHVtdHJl", b"dW10cmVl"):
         assert [name for name, content in stored.items() if trace in content] == []
+
+
+def test_a_table_that_cuts_a_secret_short_shows_none_of_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("KEY", "plumtree-77-and-more")
+    cut = "print(pd.DataFrame({'u': ['https://example.com/version1/items/?key=' + key]}))"
+    top = "import nbpipes, pandas as pd"
+    shown = printed(run(plan_of(tmp_path, [f"key = nbpipes.secret('KEY')\n{cut}"], top)))
+    assert shown.endswith("key=***\n")

@@ -133,6 +133,10 @@ class Outside:
         name = self._resolve(path)
         if name and name not in self.read and name not in self._opened_to_write:
             self.read[name] = signature(name)
+        if name and (link := os.path.abspath(os.fsdecode(path or "."))) != name:
+            is_own = name in self._opened_to_write or name.startswith(self._workdir)
+            if not is_own:  # the link may come to point elsewhere
+                self.read.setdefault(link, signature(link))
 
     def _note_write(self, path: Any) -> None:
         name = self._resolve(path)
