@@ -43,7 +43,7 @@ def _refuses_other_types(node: ast.AST) -> bool:
     match node:
         case ast.If(
             ast.UnaryOp(ast.Not(), call) | ast.BoolOp(ast.And(), [_, ast.UnaryOp(ast.Not(), call)]),
-            [ast.Raise()],
+            [*_, ast.Raise()],
         ):
             return last_name(call) == "isinstance"
         case ast.If(ast.Call(), _, [otherwise]):
