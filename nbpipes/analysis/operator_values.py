@@ -62,7 +62,9 @@ class Splitter:
             return self._within(place, node, self._callable)
         if parameter.name in self._spec.template_fields:
             value = self._within(place, node, self._templated)
-            if markers(value, Computed) and parameter.name in self._spec.early_fields:
+            # A constructor that works with a dict, as Databricks' do, keeps its values.
+            is_early = parameter.name in self._spec.early_fields and not isinstance(value, ast.Dict)
+            if is_early and markers(value, Computed):
                 return self._within(place, node, self._plain)
             return value
         return self._within(place, node, self._plain)

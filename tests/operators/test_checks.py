@@ -157,6 +157,20 @@ def test_a_commands_scripts_are_copied_with_what_they_use(plan, command, copied)
     assert plan(cell(BASH, f"bash_command = {command}"), **files).files.keys() == copied
 
 
+def test_a_dict_that_the_constructor_copies_may_hold_computed_values(plan):
+    source = """
+        from airflow.sdk import BaseOperator
+        class Submit(BaseOperator):
+            template_fields = ("json",)
+            def __init__(self, json, **kwargs):
+                self.json = dict(json)
+            def execute(self, context): ...
+    """
+    files = {"nbpipes.toml": "catalogs.own.source = 'ops.py'", "ops.py": source}
+    assert not plan(cell("Submit", "json = {'n': len(rows)}"), **files).errors
+    assert plan(cell("Submit", "json = dict(n=rows)"), **files).errors
+
+
 def test_a_date_in_utc_is_pointed_out_in_another_zone(plan):
     use = cell(BASH, "bash_command = 'echo {{ ds }}'")
     (note,) = plan("%pipeline --timezone Europe/Paris", use).problems
