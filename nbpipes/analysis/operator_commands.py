@@ -11,7 +11,8 @@ from .operator_templates import MAX_TEMPLATE_BYTES, TemplateFile
 
 _START = r"(?<![\w./:@$}~-])"
 _RELATIVE_FILE = re.compile(_START + r"(?:\.{1,2}/)*\w[\w./-]*\.[A-Za-z]\w{0,7}(?![\w(/@])")
-_FOLDER_OR_OUTPUT = re.compile(_START + r"(?:\.{1,2}|\w[\w.-]*)/|>\s*\w")
+_FOLDER_OR_OUTPUT = re.compile(_START + r"(?:\.{1,2}/|\w[\w./-]*/(?!\S))|>\s*\w")
+_QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
 _PLACEHOLDER = re.compile(r"\{\{.*?}}|[*?]")
 
 
@@ -20,7 +21,8 @@ def may_name_relative_files(command: ast.expr) -> bool:
     if not isinstance(text, str):
         return True
     filled = _PLACEHOLDER.sub("x", text)
-    return bool(_RELATIVE_FILE.search(f"{text} {filled}") or _FOLDER_OR_OUTPUT.search(filled))
+    bare = _QUOTED.sub("''", filled)
+    return bool(_RELATIVE_FILE.search(f"{text} {filled}") or _FOLDER_OR_OUTPUT.search(bare))
 
 
 def scripts_named(folder: Path, *commands: ast.expr) -> list[str]:

@@ -5,9 +5,11 @@ import builtins
 import inspect
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from ..reading.literals import is_literal
+from ..reading.unseen import unseen_bindings
 from .library import is_familiar
 from .syntax import bound_names, names_of
 
@@ -66,6 +68,7 @@ class Scope:
     open_ended: bool = False  # a star import may have bound anything
     timezone: str = "UTC"
     _imports_from_elsewhere: bool = False  # the notebook has changed where Python looks
+    _any_call_may_bind: bool = False
     _mentioned: set[str] = field(default_factory=set)
     _global: set[str] = field(default_factory=set)
 
@@ -88,7 +91,11 @@ class Scope:
     def read(self, module: ast.Module, *, varies: bool) -> None:
         """Take in a cell. What a parameters cell or a conditional task binds `varies`."""
         for statement in module.body:
-            value = None if varies else self._assigned_constant(statement)
+            if found := set(unseen_bindings(statement)):
+                self._any_call_may_bind |= "when called" in found
+                self.constants.clear()
+            is_sure = not (varies or self._any_call_may_bind)
+            value = self._assigned_constant(statement) if is_sure else None
             self._note_uses(statement)
             self.rebind(bound_names([statement]))
             if value:
@@ -124,8 +131,6 @@ class Scope:
             if isinstance(node, ast.Global):
                 self._global.update(node.names)
                 self.rebind(set(node.names))
-            elif _binds_unseen(node):
-                self.constants.clear()
             elif _moves_imports(node):
                 self._imports_from_elsewhere = True
             elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
@@ -194,7 +199,7 @@ class Scope:
         top = imported.module.partition(".")[0]
         patterns = (f"{top}.py", f"{top}/*.py", f"{top}/*/*.py")
         is_local = any(any(self.folder.glob(pattern)) for pattern in patterns if top) or (
-            self._imports_from_elsewhere and not (is_familiar(top) or top in _BESIDE_AIRFLOW)
+            self._imports_from_elsewhere and not _is_library(top)
         )
         unsteady = top in _UNSTEADY_MODULES or imported.name in _UNSTEADY_NAMES
         if not top or unsteady or (is_local and top != "airflow"):
@@ -213,25 +218,26 @@ class _Varies(Exception):
     pass
 
 
-def _binds_unseen(node: ast.AST) -> bool:
-    match node:
-        case ast.alias("*") | ast.Call(ast.Name("exec" | "globals")):
-            return True
-    return _line_magic(node) in ("run", "store")
-
-
 def _moves_imports(node: ast.AST) -> bool:
     match node:
-        case ast.Attribute(ast.Name("sys"), "path") | ast.Attribute(_, "chdir" | "addsitedir"):
+        case ast.Attribute(path, "append" | "extend" | "insert") | ast.Subscript(
+            path, _, ast.Store()
+        ):
+            return isinstance(path, ast.Attribute) and ast.unparse(path) == "sys.path"
+        case ast.Attribute(ast.Name("sys"), "path", ast.Store()) | ast.Attribute(
+            _, "chdir" | "addsitedir"
+        ):
             return True
-    return _line_magic(node) == "cd"
+        case ast.Call(ast.Attribute(_, "run_line_magic"), [ast.Constant("cd"), _]):
+            return True
+    return False
 
 
-def _line_magic(node: ast.AST) -> object:
-    match node:
-        case ast.Call(ast.Attribute(_, "run_line_magic"), [ast.Constant(name), _]):
-            return name
-    return None
+@cache
+def _is_library(top: str) -> bool:
+    from importlib.metadata import packages_distributions
+
+    return is_familiar(top) or top in _BESIDE_AIRFLOW or top in packages_distributions()
 
 
 def imported_by(node: ast.expr) -> Imported | None:

@@ -31,7 +31,7 @@ _RUN_NAMES = {
     *("test_mode", "ti", "triggering_asset_events", "try_number", "ts", "ts_nodash"),
     *("ts_nodash_with_tz", "var"),
 }
-_UTC_TEXTS = {"ds", "ds_nodash", "ts"}
+_UTC_TEXTS = {"ds", "ds_nodash", "ts", "ts_nodash", "ts_nodash_with_tz"}
 _LOCAL_DATE = "logical_date.astimezone(dag.timezone)"
 _AIRFLOW_2_NAMES = re.compile(r"conf|\w*execution_date\w*|(next|prev|yesterday|tomorrow)_ds\w*")
 

@@ -164,7 +164,7 @@ class Reader:
             with suppress(SyntaxError, ValueError):
                 mention_paths(walk, Arguments([literal(ast.literal_eval(argument.source))]))
         for path in task.files:
-            if path.endswith((".py", ".ipynb")):
+            if path.endswith(".py"):
                 walk.run_apart(path)
         if task.options.result:
             walk.bind(task.options.result, (Thing("unknown"),))

@@ -6,15 +6,13 @@ from collections import defaultdict
 from contextlib import suppress
 
 from ..model import Block
-from .spans import try_parse
+from .spans import python_body, try_parse
 from .statements import is_immutable, substitute
+from .unseen import unseen_bindings
 
 _UNSET, _VARIES = object(), object()
 _ONLY_LOOK = ("enumerate", "len", "list", "print", "reversed", "sorted", "tuple", "zip")
-_BINDS_UNSEEN = re.compile(
-    r"import\s*\*|%(?:run|store|pylab|reset)\b|\Arun\s|\buser_ns\b"
-    r"|(?<![\w.])(?:exec\(|(?:globals|locals|vars)\(\))"
-)
+_WORTH_PARSING = re.compile(r"import\s*\*|\b(?:run|store|pylab|exec|globals|locals|vars|user_ns)\b")
 _WORD = re.compile(r"\w+")
 _COMMENT = re.compile(r"(?m)^\s*#.*|  # .*")
 
@@ -28,14 +26,19 @@ class Constants:
         self._any_call_may_bind = False
 
     def note(self, block: Block, *, is_plain: bool) -> None:
-        code = _COMMENT.sub("", block.source)
-        if unseen := list(_BINDS_UNSEEN.finditer(code)):
-            above = (*self._values, *self._unread, *_WORD.findall(code, 0, unseen[-1].start()))
-            self._values = dict.fromkeys(above, _VARIES)
-            self._unread.clear()
-            self._any_call_may_bind |= "def " in code and any("(" in u[0] for u in unseen)
+        source = python_body(block.source)
+        module = try_parse(source) if _WORTH_PARSING.search(source) else None
+        for statement in module.body if module else ():
+            if found := set(unseen_bindings(statement)):
+                self._any_call_may_bind |= "when called" in found
+                self._forget("\n".join(source.split("\n")[: statement.end_lineno]))
         for word in set(_WORD.findall(block.source)):
             self._unread[word].append((block, is_plain))
+
+    def _forget(self, code_above: str) -> None:
+        words = _WORD.findall(_COMMENT.sub("", code_above))
+        self._values = dict.fromkeys((*self._values, *self._unread, *words), _VARIES)
+        self._unread.clear()
 
     def inline(self, node: ast.expr) -> ast.expr:
         """The expression with its constants spelled out, for `evaluate`."""

@@ -108,6 +108,7 @@ def test_each_value_gets_its_kind(plan, header, line, kind):
         "for CODES in ([2],): pass",
         "from math import *",
         "%store -r",
+        "def read(): globals().update(vars(os))\nCODES = [1]\nread()",
     ],
 )
 def test_a_constant_that_may_have_changed_is_not_written_into_the_dag(plan, change):
@@ -136,6 +137,7 @@ def test_a_local_function_is_called_in_the_notebook(plan, imports):
         ("cp -r out/ /mnt/share/", True),
         ("date > stamp", True),
         ("curl https://example.com/a/{{ ds }} > /dev/null 2>&1", False),
+        ("docker run acme/etl psql -c 'select n > 0'", False),
     ],
 )
 def test_a_command_with_relative_files_runs_in_the_working_folder(plan, command, needs_it):
@@ -169,6 +171,11 @@ def test_a_dict_that_the_constructor_copies_may_hold_computed_values(plan):
     files = {"nbpipes.toml": "catalogs.own.source = 'ops.py'", "ops.py": source}
     assert not plan(cell("Submit", "json = {'n': len(rows)}"), **files).errors
     assert plan(cell("Submit", "json = dict(n=rows)"), **files).errors
+
+
+def test_an_installed_package_stays_one_when_the_search_path_grows(plan):
+    top = "import sys\nsys.path.append('..')\nfrom packaging.version import Version"
+    assert not plan(top, cell(BASH, COMMAND, "executor_config = {'v': Version('1')}")).errors
 
 
 def test_a_date_in_utc_is_pointed_out_in_another_zone(plan):

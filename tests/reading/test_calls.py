@@ -202,6 +202,15 @@ def test_what_may_be_bound_again_unseen_is_no_constant(cells):
     assert not any(task.call for task in found.values())
 
 
+@pytest.mark.parametrize(
+    "code",
+    ["def q(t): return '{t}'.format(**locals())", "run = 1", "'x' in globals()", "%store f"],
+)
+def test_code_that_only_looks_at_names_leaves_constants(code):
+    found = tasks(FUNCTIONS, "NS = [1, 2]", code, "for n in NS:\n  g(n)")
+    assert sum(bool(task.call) for task in found.values()) == 2
+
+
 def test_a_constant_may_stand_below_a_star_import():
     found = tasks(FUNCTIONS, "from math import *\nNS = [1, 2]", "for n in NS:\n  f(n)")
     assert sum(bool(task.call) for task in found.values()) == 2
