@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from ..runtime.executed import Secrets
 from ..runtime.record import digest_of
 
 Outputs = dict[int, list[Any]]  # in nbformat's shape, by cell number
@@ -19,21 +20,16 @@ _MAGICS_SAY = re.compile(
 _TIMING = re.compile(r"CPU times: |Wall time: |.* per loop \(mean ")
 
 
-def compared_outputs(outputs: Sequence[Any]) -> list[Any]:
-    """All printed text as one, then what is displayed.
-
-    Standard error is left out: a warning shows once in each process.
-    """
-    printed = "".join(each["text"] for each in outputs if each.get("name") == "stdout")
-    return [{"name": "stdout", "text": printed}, *(each for each in outputs if "data" in each)]
-
-
-def as_lines(outputs: Sequence[Any], folder: str) -> list[str]:
-    printed, *displayed = compared_outputs(outputs)
-    shown = (line for each in displayed for line in _shown(each["data"]))
+def as_lines(outputs: Sequence[Any], folder: str, secrets: Secrets) -> list[str]:
+    """Standard error is left out: a warning shows once in each process."""
+    printed = secrets.hide(
+        "".join(each["text"] for each in outputs if each.get("name") == "stdout")
+    )
+    displayed = (secrets.hide(each["data"]) for each in outputs if "data" in each)
+    shown = (line for data in displayed for line in _shown(data))
     return [
         _ADDRESS.sub("0x…", line).replace(folder, ".")
-        for line in (*printed["text"].splitlines(), *shown)
+        for line in (*printed.splitlines(), *shown)
         if not _MAGICS_SAY.match(line) and not _TIMING.match(line)
     ]
 

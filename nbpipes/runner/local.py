@@ -47,7 +47,7 @@ class RunOptions:
     only: str | None = None
     resume: str | None = None  # a run's id, or LATEST
     changed: bool = False
-    is_trial: bool = False  # no later run builds on it
+    is_trial: bool = False  # a later run builds on it only if it is named
 
     @property
     def reuses(self) -> bool:
@@ -143,7 +143,8 @@ class LocalRun:
         runs = (
             (run, facts)
             for run, facts in runs_of_notebook(self._plan)
-            if "report" in facts and not facts.get("trial") and wanted in (None, LATEST, run.run_id)
+            if "report" in facts
+            and (wanted == run.run_id or (wanted in (None, LATEST) and not facts.get("trial")))
         )
         for run, facts in runs:
             if read_report(facts).state != "running" and not facts.get("pruned"):

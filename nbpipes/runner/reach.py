@@ -54,6 +54,7 @@ _UNSEEN_USES = {
 @dataclass
 class Code:
     names: set[str] = field(default_factory=set)  # of variables and of attributes
+    called: set[str] = field(default_factory=set)
     texts: set[str] = field(default_factory=set)
     libraries: set[str] = field(default_factory=set)
     seeds: set[str] = field(default_factory=set)  # variables that are given as a seed
@@ -65,7 +66,7 @@ class Code:
 
     @property
     def opens_its_paths(self) -> bool:
-        return not self.may_read_unseen and self.names.isdisjoint(_UNSEEN_USES)
+        return not self.may_read_unseen and self.called.isdisjoint(_UNSEEN_USES)
 
     def add(self, other: "Code") -> None:
         for name, found in vars(self).items():
@@ -186,6 +187,7 @@ def _scan(nodes: Iterable[ast.AST]) -> Code:
 
 
 def _note_call(code: Code, name: str, call: ast.Call) -> None:
+    code.called.add(name)
     arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
     if name in _CALLS and not (_CALLS[name] == CLOCK and arguments and "time" in name):
         code.unrepeatable.add(_CALLS[name])

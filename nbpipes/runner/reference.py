@@ -19,14 +19,16 @@ from ..runtime.engine_settings import OUTPUT_PATIENCE
 from ..runtime.executed import Secrets
 from ..runtime.launch import task_environment
 from . import telling_secrets
-from .comparing import Outputs, compared_outputs
+from .comparing import Outputs
 
 VERIFYING = "NBPIPES_VERIFYING"
 _MEND = "mend that cell, or mark it %%pipeline_skip"
 
 
-def run_top_to_bottom(plan: Plan, folder: Path, on_cell: Callable[[int, int], None]) -> Outputs:
-    """`on_cell` is told how many cells have run, and of how many."""
+def run_top_to_bottom(
+    plan: Plan, folder: Path, secrets: Secrets, on_cell: Callable[[int, int], None]
+) -> Outputs:
+    """`secrets` learns those that cells ask for. `on_cell` is told how many have run, of all."""
     parts = plan.pipeline.parts
     skipped = {part.cell for part in parts if isinstance(part, Block) and part.role == "skip"}
     cells = [c for c in plan.pipeline.notebook.cells if c.kind == "code" and c not in skipped]
@@ -43,7 +45,14 @@ def run_top_to_bottom(plan: Plan, folder: Path, on_cell: Callable[[int, int], No
     )
     reached: list[Any] = []
     client.on_cell_execute = lambda cell, cell_index: reached.append(cells[cell_index])
-    client.on_cell_executed = lambda cell_index, **_: on_cell(cell_index + 1, len(cells))
+
+    def executed(cell: Any, cell_index: int, **_: object) -> None:
+        for output in cell.outputs:
+            for value in output.get("data", {}).pop(telling_secrets.MEDIA_TYPE, ()):
+                secrets.note("secret", "", value)
+        on_cell(cell_index + 1, len(cells))
+
+    client.on_cell_executed = executed
     environment = task_environment() | {VERIFYING: "1"}
     try:
         with sockets, open(folder.with_suffix(".log"), "w") as log:
@@ -54,16 +63,6 @@ def run_top_to_bottom(plan: Plan, folder: Path, on_cell: Callable[[int, int], No
         fix = "put %load_ext nbpipes in the first cell" if is_unloaded else _MEND
         raise RunFailed(
             f"The notebook itself fails under Run All, in cell {reached[-1].number}: "
-            f"{_secrets_of(notebook).hide(str(cause))}\n  Fix: {fix}."
+            f"{secrets.hide(str(cause))}\n  Fix: {fix}."
         ) from None
-    secrets = _secrets_of(notebook)
-    outputs = (secrets.hide(compared_outputs(run.outputs)) for run in notebook.cells)
-    return {cell.number: each for cell, each in zip(cells, outputs, strict=True)}
-
-
-def _secrets_of(notebook: Any) -> Secrets:
-    secrets = Secrets()
-    for output in (output for cell in notebook.cells for output in cell.outputs):
-        for value in output.get("data", {}).pop(telling_secrets.MEDIA_TYPE, ()):
-            secrets.note("secret", "", value)
-    return secrets
+    return {cell.number: run.outputs for cell, run in zip(cells, notebook.cells, strict=True)}

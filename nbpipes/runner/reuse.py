@@ -152,6 +152,7 @@ class Reuse:
 
     def _is_the_runs_doing(self, path: str) -> bool:
         """Or resuming would run again whatever read a file that a later task went on to change."""
+        path = os.path.realpath(path)
         for task, facts in self._facts.items():
             if self._states[task] == "failed" and not path.endswith(".py"):
                 may_write = task in self._writers or self._plan.settings.workdir

@@ -10,8 +10,9 @@ MEDIA_TYPE = "application/vnd.nbpipes.secrets+json"
 def load_ipython_extension(shell: Any) -> None:
     told: set[str] = set()
 
-    def tell(_: object) -> None:
-        if new := {*revealed_secrets.values()} - told:
+    def tell(result: Any) -> None:
+        is_nested = not (result and result.info.store_history)  # %%capture would keep the message
+        if not is_nested and (new := {*revealed_secrets.values()} - told):
             told.update(new)
             shell.display_pub.publish({MEDIA_TYPE: sorted(new)})
 

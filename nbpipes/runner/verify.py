@@ -14,6 +14,7 @@ from ..analysis.files import is_relative, is_specific
 from ..analysis.folder import Folder
 from ..export.manifest import notebook_folder
 from ..model import Cell, Plan
+from ..runtime.executed import Secrets
 from .comparing import Outputs, as_lines, really_differs
 from .local import LocalRun, RunOptions
 from .reference import run_top_to_bottom
@@ -88,13 +89,16 @@ class _Runs:
         self._plan = plan
         self._progress = progress
         self._scratch = scratch
+        self._secrets = Secrets()
         self._home = plan.pipeline.notebook.path.resolve().parent
 
     def plain(self) -> Lines:
         folder = self._copy(self._home)
         with self._progress("Running it top to bottom") as move:
-            outputs = run_top_to_bottom(self._plan, folder, move)
-        return defaultdict(list, {n: as_lines(each, str(folder)) for n, each in outputs.items()})
+            outputs = run_top_to_bottom(self._plan, folder, self._secrets, move)
+        return defaultdict(
+            list, {n: as_lines(each, str(folder), self._secrets) for n, each in outputs.items()}
+        )
 
     def piped(self) -> tuple[RunReport, Lines]:
         plan = self._plan
@@ -119,7 +123,8 @@ class _Runs:
             elif not (planned.task.call and planned.task.call.provider):
                 for block in planned.task.blocks:  # Run All may have run what a stop left out
                     outputs.setdefault(block.cell.number, [])
-        return report, {n: as_lines(outputs[n], report.workdir or "") for n in sorted(outputs)}
+        folder = report.workdir or ""
+        return report, {n: as_lines(outputs[n], folder, self._secrets) for n in sorted(outputs)}
 
     def _read_in_place(self, source: Path) -> dict[str, Path]:
         """Under --workdir the export copies no data, and it may lie behind a link or above."""

@@ -93,6 +93,11 @@ def store_around(notebook: str) -> str:
     return notebook.rsplit("/", 4)[0]
 
 
+def _series_of(facts: dict[str, Any]) -> object:
+    """A notebook's local runs count apart from Airflow's, a namesake's and those of `verify`."""
+    return facts.get("notebook"), bool(facts.get("trial"))
+
+
 def _descriptions(storage: Storage, folders: list[str]) -> list[dict[str, Any]]:
     found = []
     for data in filter(None, storage.read_many(f"{folder}/run.json" for folder in folders)):
@@ -216,9 +221,8 @@ class RunStore:
             self.storage.remove(self._listing)
             return
         self.storage.write(self._listing, b"")
-        kept, notebook = self._listed_runs(), self.description().get("notebook")
-        # Local runs name their notebook. They count apart from Airflow's and from a namesake's.
-        ours = [f for f in kept if f.get("state") == "success" and f.get("notebook") == notebook]
+        kept, series = self._listed_runs(), _series_of(self.description())
+        ours = [f for f in kept if f.get("state") == "success" and _series_of(f) == series]
         ours.sort(key=lambda facts: -facts["ended"])
         for facts in ours[DEFAULT_KEEP_RUNS if keep_runs is None else keep_runs :]:
             RunStore(self.storage, self.dag_id, facts["run_id"])._prune()

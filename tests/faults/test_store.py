@@ -114,6 +114,7 @@ def test_only_the_values_of_old_successful_runs_are_pruned(tmp_path, store):
         other.storage.write(other.path("values", "t"), b"")
     on_airflow.finish(True, 1)
     reports = [run(plan, params={"fine": fine}) for fine in (False, True, True)]
+    assert run(plan, params={"fine": True}, is_trial=True).state == "success"
     folders = [Path(report.workdir).parent for report in reports]
     assert [(folder / "values").exists() for folder in folders] == [True, False, True]
     assert on_airflow.local("values").exists() and running.local("values").exists()

@@ -74,7 +74,8 @@ def test_tables_drawings_and_charts_are_compared(verify):
 @pytest.mark.parametrize(("use", "status"), [("print('at', key)", 0), ("raise OSError(key)", 1)])
 def test_a_secret_is_neither_shown_nor_a_difference(verify, monkeypatch, use, status):
     monkeypatch.setenv("KEY", "plumtree")
-    answer = verify([f"import nbpipes\nkey = nbpipes.secret('KEY')\n{use}"])
+    ask = "%%capture\nimport nbpipes\nkey = nbpipes.secret('KEY')"
+    answer = verify(["print('plum' + 'tree')", ask, use])
     assert answer.status == status
     assert "plumtree" not in answer.out + answer.err
 

@@ -309,3 +309,12 @@ def test_resume_notices_an_input_that_changed_while_the_failed_task_ran(tmp_path
     tasks = [f"value = open({str(source)!r}).read()", WAIT.format(str(gate)) + "1 / 0"]
     while_second_task_waits(plan_of(own, tasks), gate, lambda: source.write_text("newer"))
     assert printed(run(plan_of(own, [tasks[0], "print(value)"]), resume="latest")) == "newer\n"
+
+
+def test_resume_repeats_no_write_through_a_link(tmp_path):
+    (tmp_path / "data").symlink_to(write_files(tmp_path / "real", {"log.txt": "a"}))
+    log, own = tmp_path / "data/log.txt", write_files(tmp_path / "own", {"empty": ""})
+    tasks = [f"text = open('{log}').read()", f"with open('{log}', 'a') as f: n = f.write(text)"]
+    assert states(run(plan_of(own, [*tasks, "n / 0"])))["t3"] == "failed"
+    assert why(run(plan_of(own, [*tasks, "n / 1"]), resume="latest")).keys() == {"t3"}
+    assert log.read_text() == "aa"
