@@ -16,6 +16,7 @@ import cloudpickle
 from ..process.imports import Imports
 from . import (
     arrays,
+    arrow,
     boosting,
     builtin,
     clients,
@@ -197,6 +198,7 @@ class BundlePickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducers(self) -> dict[str, Reducer]:
         return {
             "numpy.ndarray": partial(arrays.reduce_array, whole_text=self.whole_text),
+            "pandas.ArrowExtensionArray": arrow.reduce_text_column,
             "pandas.Index": self.around.blocks.reduce_index,
             "pandas.NDFrame": self.around.blocks.reduce_frame,
             **dict.fromkeys(CURSORS, self.around.cursors.reduce),
