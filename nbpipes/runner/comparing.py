@@ -17,14 +17,17 @@ _CHART = re.compile(r"image/svg\+xml|application/(json|geo\+json|vnd\.(plotly|ve
 _MAGICS_SAY = re.compile(
     r"%\w+ was skipped: |Skipped \S+: (the branch above|it runs only|`.*` is false)|Stopped[:.]"
 )
+_WRITES_FILE = re.compile(r"^%%(writefile|file) ", re.MULTILINE)
 _TIMING = re.compile(r"CPU times: |Wall time: |.* per loop \(mean ")
 
 
-def as_lines(outputs: Sequence[Any], folder: str, secrets: Secrets) -> list[str]:
+def as_lines(outputs: Sequence[Any], source: str, folder: str, secrets: Secrets) -> list[str]:
     """Standard error is left out: a warning shows once in each process."""
     printed = secrets.hide(
         "".join(each["text"] for each in outputs if each.get("name") == "stdout")
     )
+    if _WRITES_FILE.search(source):  # a pipeline starts without the copy that an earlier run left
+        printed = re.sub(r"^Overwriting ", "Writing ", printed)
     displayed = (secrets.hide(each["data"]) for each in outputs if "data" in each)
     shown = (line for data in displayed for line in _shown(data))
     return [

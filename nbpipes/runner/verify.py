@@ -96,9 +96,7 @@ class _Runs:
         folder = self._copy(self._home)
         with self._progress("Running it top to bottom") as move:
             outputs = run_top_to_bottom(self._plan, folder, self._secrets, move)
-        return defaultdict(
-            list, {n: as_lines(each, str(folder), self._secrets) for n, each in outputs.items()}
-        )
+        return defaultdict(list, self._lines(outputs, str(folder)))
 
     def piped(self) -> tuple[RunReport, Lines]:
         plan = self._plan
@@ -123,8 +121,14 @@ class _Runs:
             elif not (planned.task.call and planned.task.call.provider):
                 for block in planned.task.blocks:  # Run All may have run what a stop left out
                     outputs.setdefault(block.cell.number, [])
-        folder = report.workdir or ""
-        return report, {n: as_lines(outputs[n], folder, self._secrets) for n in sorted(outputs)}
+        return report, self._lines(outputs, report.workdir or "")
+
+    def _lines(self, outputs: Outputs, folder: str) -> Lines:
+        sources = {cell.number: cell.source for cell in self._plan.pipeline.notebook.cells}
+        return {
+            number: as_lines(outputs[number], sources.get(number, ""), folder, self._secrets)
+            for number in sorted(outputs)
+        }
 
     def _read_in_place(self, source: Path) -> dict[str, Path]:
         """Under --workdir the export copies no data, and it may lie behind a link or above."""

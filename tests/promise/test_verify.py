@@ -40,6 +40,13 @@ def test_it_shows_the_first_cell_that_differs_and_passes_over_noise(verify):
     ]
 
 
+def test_writefile_may_find_its_file_from_an_earlier_run(verify, tmp_path):
+    (tmp_path / "made.txt").write_text("old")
+    answer = verify(["%%writefile made.txt\nnew", "print(open('made.txt').read())"])
+    assert answer.status == 0
+    assert "gives what Run All gives, in 2 cells" in answer.out
+
+
 def test_a_notebook_that_fails_by_itself_is_named_as_the_cause(verify):
     answer = verify(["x = 0", "1 / x"])
     assert answer.status == 1
