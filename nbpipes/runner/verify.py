@@ -15,13 +15,18 @@ from ..analysis.folder import Folder
 from ..export.manifest import notebook_folder
 from ..model import Cell, Plan
 from ..runtime.executed import Secrets
+from ..runtime.record import UNSEEDED
+from ..runtime.store import RunStore
 from .comparing import Outputs, as_lines, really_differs
+from .history import local_store
 from .local import LocalRun, RunOptions
 from .reference import run_top_to_bottom
 from .report import RunReport
 from .stage import refuse_missing_samples
 
 MOST_PLAIN_RUNS = 4
+# A cell with two equally likely outputs looks steady and different in 1 of 2**runs verifications.
+MOST_RUNS_AFTER_DRAWS = 10
 LARGEST_COPY = 2 << 30  # bytes; from a larger folder, only what the export copies is copied
 MOST_COPIED_FILES = 20_000
 _DONE = ("success", "skipped")
@@ -72,7 +77,11 @@ def verify(plan: Plan, say: Callable[[str], None], progress: Progress) -> Verdic
         def varies(number: int) -> bool:
             return any(lines[number] != references[0][number] for lines in references)
 
-        while (suspects := differing()) and len(references) < MOST_PLAIN_RUNS:
+        first_draw = _first_unseeded_cell(plan, report)
+        while suspects := differing():
+            may_be_chance = first_draw is not None and first_draw <= suspects[0]
+            if len(references) >= (MOST_RUNS_AFTER_DRAWS if may_be_chance else MOST_PLAIN_RUNS):
+                break
             say(f"Cell {suspects[0]} differs. Running again, to see whether it always varies.")
             references.append(runs.plain())
         if any(map(varies, suspects)):
@@ -82,6 +91,17 @@ def verify(plan: Plan, say: Callable[[str], None], progress: Progress) -> Verdic
     differences = (Difference(cells[n], references[0][n], first[n]) for n in suspects)
     unstable = (cells[number] for number in first if varies(number) and number not in suspects)
     return Verdict(report, len(first), tuple(differences), tuple(unstable))
+
+
+def _first_unseeded_cell(plan: Plan, report: RunReport) -> int | None:
+    """Where the first task starts that drew from an unseeded global generator."""
+    run = RunStore(local_store(plan), report.dag_id, report.run_id)
+    keys = {task.id: [each.id for each in task.items or (task,)] for task in report.tasks}
+    for planned in plan.tasks:
+        records = run.read_records(keys.get(planned.id, [])).values()
+        if any(record.unrepeatable == UNSEEDED for record, _ in records):
+            return planned.task.cell.number
+    return None
 
 
 class _Runs:

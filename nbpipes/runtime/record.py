@@ -5,6 +5,8 @@ import json
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+UNSEEDED = "it draws unseeded random numbers"  # a reason for `Record.unrepeatable`
+
 
 class Chunk(NamedTuple):
     """A run of bytes in a file of the run. Only a remote store has digests."""

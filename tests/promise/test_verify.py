@@ -47,6 +47,18 @@ def test_writefile_may_find_its_file_from_an_earlier_run(verify, tmp_path):
     assert "gives what Run All gives, in 2 cells" in answer.out
 
 
+@pytest.mark.slow
+def test_it_tries_longer_where_unseeded_numbers_may_agree_by_chance(verify, tmp_path):
+    # Stands for a coin that falls one way in the pipeline, which is run 2, and again in run 6.
+    toss = f"""
+with open({str(tmp_path / "runs")!r}, "a") as runs:
+    runs.write("x")
+    print(runs.tell() in (2, 6), drawn < 1)"""
+    answer = verify(["import random\ndrawn = random.random()", toss], "--json")
+    assert answer.status == 0
+    assert answer.json["unstable"] == [3]
+
+
 def test_a_notebook_that_fails_by_itself_is_named_as_the_cause(verify):
     answer = verify(["x = 0", "1 / x"])
     assert answer.status == 1
