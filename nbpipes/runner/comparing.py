@@ -18,6 +18,8 @@ _MAGICS_SAY = re.compile(
     r"%\w+ was skipped: |Skipped \S+: (the branch above|it runs only|`.*` is false)|Stopped[:.]"
 )
 _WRITES_FILE = re.compile(r"^%%(writefile|file) ", re.MULTILINE)
+# `df.info()` counts the table that an index builds at its first look-up, in whichever task.
+_MEMORY_SIZE = re.compile(r"memory usage: [\d.]+\+? (bytes|[KMGT]B)$")
 _TIMING = re.compile(r"CPU times: |Wall time: |.* per loop \(mean ")
 
 
@@ -33,7 +35,7 @@ def as_lines(outputs: Sequence[Any], source: str, folder: str, secrets: Secrets)
     return [
         _ADDRESS.sub("0x…", line).replace(folder, ".")
         for line in (*printed.splitlines(), *shown)
-        if not _MAGICS_SAY.match(line) and not _TIMING.match(line)
+        if not any(noise.match(line) for noise in (_MAGICS_SAY, _MEMORY_SIZE, _TIMING))
     ]
 
 

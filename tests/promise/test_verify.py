@@ -59,6 +59,17 @@ with open({str(tmp_path / "runs")!r}, "a") as runs:
     assert answer.json["unstable"] == [3]
 
 
+def test_the_size_in_a_frames_summary_is_not_compared(verify):
+    tasks = [
+        "import pandas as pd\ndf = pd.DataFrame({'n': [1, 2, 3]}, index=[7, 5, 9])",
+        "df.loc[5]",
+        "df.info()",
+    ]
+    answer = verify(tasks)
+    assert answer.status == 0
+    assert "gives what Run All gives, in 3 cells" in answer.out
+
+
 def test_a_notebook_that_fails_by_itself_is_named_as_the_cause(verify):
     answer = verify(["x = 0", "1 / x"])
     assert answer.status == 1
