@@ -26,7 +26,7 @@ from .stage import refuse_missing_samples
 
 MOST_PLAIN_RUNS = 4
 # A cell with two equally likely outputs looks steady and different in 1 of 2**runs verifications.
-MOST_RUNS_AFTER_DRAWS = 10
+MOST_RUNS_WITH_CHANCE = 10
 LARGEST_COPY = 2 << 30  # bytes; from a larger folder, only what the export copies is copied
 MOST_COPIED_FILES = 20_000
 _DONE = ("success", "skipped")
@@ -79,8 +79,9 @@ def verify(plan: Plan, say: Callable[[str], None], progress: Progress) -> Verdic
 
         first_draw = _first_unseeded_cell(plan, report)
         while suspects := differing():
-            may_be_chance = first_draw is not None and first_draw <= suspects[0]
-            if len(references) >= (MOST_RUNS_AFTER_DRAWS if may_be_chance else MOST_PLAIN_RUNS):
+            follows_draw = first_draw is not None and first_draw <= suspects[0]
+            may_be_chance = follows_draw or all(map(varies, suspects))
+            if len(references) >= (MOST_RUNS_WITH_CHANCE if may_be_chance else MOST_PLAIN_RUNS):
                 break
             say(f"Cell {suspects[0]} differs. Running again, to see whether it always varies.")
             references.append(runs.plain())

@@ -59,6 +59,17 @@ with open({str(tmp_path / "runs")!r}, "a") as runs:
     assert answer.json["unstable"] == [3]
 
 
+@pytest.mark.slow
+def test_it_tries_longer_where_a_line_of_a_varying_cell_may_agree_by_chance(verify, tmp_path):
+    toss = f"""
+with open({str(tmp_path / "runs")!r}, "a") as runs:
+    runs.write("x")
+    print(runs.tell())
+    print(runs.tell() == 2 or runs.tell() > 5)"""
+    answer = verify([toss], "--json")
+    assert (answer.status, answer.json["unstable"]) == (0, [2])
+
+
 def test_the_size_in_a_frames_summary_is_not_compared(verify):
     tasks = [
         "import pandas as pd\ndf = pd.DataFrame({'n': [1, 2, 3]}, index=[7, 5, 9])",
