@@ -340,6 +340,12 @@ class Plan:
     left_behind: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     @property
+    def local_names(self) -> set[str]:
+        """What the copied modules may be imported as."""
+        modules = (Path(name) for name in self.files if name.endswith(".py"))
+        return {part.removesuffix(".py") for path in modules for part in path.parts}
+
+    @property
     def settings(self) -> Settings:
         return self.pipeline.settings
 

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Iterable
 from importlib import metadata
-from pathlib import PurePosixPath
 
 from ..model import Plan, Task
 from ..runtime.airflow.virtualenvs import RUNTIME_REQUIREMENTS
@@ -32,9 +31,7 @@ def requirements_text(plan: Plan, for_tasks: Iterable[str]) -> str:
     known = sys.stdlib_module_names | PROVIDED
     imported = {module for module in plan.modules if module.partition(".")[0] not in known}
     pins, absent = _pins(imported | implied_modules(_source(plan)))
-    missing = sorted(
-        absent & {module.partition(".")[0] for module in imported} - _local_names(plan)
-    )
+    missing = sorted(absent & {module.partition(".")[0] for module in imported} - plan.local_names)
     if pins:
         lines += ["", "# What the notebook uses, as installed at export.", *pins]
     if missing:
@@ -53,12 +50,6 @@ def _source(plan: Plan) -> str:
     cells = (block.source for block in blocks if block.role != "skip")
     modules = (path for name, path in plan.files.items() if name.endswith(".py"))
     return "\n".join([*cells, *(path.read_text("utf-8", "replace") for path in modules)])
-
-
-def _local_names(plan: Plan) -> set[str]:
-    """What the copied modules may be imported as."""
-    modules = (PurePosixPath(path) for path in plan.files if path.endswith(".py"))
-    return {part.removesuffix(".py") for path in modules for part in path.parts}
 
 
 def _pins(modules: set[str]) -> tuple[list[str], set[str]]:

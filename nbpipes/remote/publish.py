@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from ..errors import Refused
 from ..export.folder import LISTING, listing, replace_folder
 from ..export.writer import DAG_FILE, export_files
 from ..model import Plan, Problem
+from ..runtime.storage import make_folder
 from .git import push_folder
 from .targets import Target
 
@@ -80,10 +80,8 @@ def _upload(store: Any, root: str, url: str, files: Files) -> bool:
     if is_whole and store.cat_file(f"{root}/{DAG_FILE}") == files[DAG_FILE]:
         return False
 
-    if "s3" not in store.protocol:  # there it would try to create the bucket
-        for folder in sorted({f"{root}/{name}".rpartition("/")[0] for name in files}):
-            with suppress(OSError):
-                store.makedirs(folder, exist_ok=True)
+    for folder in sorted({f"{root}/{name}".rpartition("/")[0] for name in files}):
+        make_folder(store, folder)
     # Listed first, so that the next deploy knows the files of one that was cut short.
     store.pipe_file(f"{root}/{LISTING}", listing(earlier | files.keys()))
     rest = {f"{root}/{name}": content for name, content in files.items() if name != DAG_FILE}

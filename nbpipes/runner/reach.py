@@ -13,13 +13,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import filterfalse
-from pathlib import Path
 
 from ..model import Block, Plan, PlannedTask
 from ..reading.python import parse_block
+from ..runtime.record import ENTROPY
 
 CLOCK = "it reads the clock"
-ENTROPY = "it draws unseeded random numbers"
 NETWORK = "it may use a database or the network"
 WHOLE_ENVIRONMENT = "it looks through all environment variables"
 
@@ -77,10 +76,9 @@ class Reach:
     def __init__(self, plan: Plan) -> None:
         self._definitions: dict[str, Code] = defaultdict(Code)
         self._block = cache(self._read_block)
-        modules = {name: path for name, path in plan.files.items() if name.endswith(".py")}
-        self._local = {part.removesuffix(".py") for name in modules for part in Path(name).parts}
+        self._local = plan.local_names
         self._on_import = Code()
-        for path in modules.values():
+        for path in (path for name, path in plan.files.items() if name.endswith(".py")):
             with suppress(OSError, SyntaxError, ValueError):  # importing it will say so
                 statements = ast.parse(path.read_bytes()).body
                 self._on_import.add(self._read(filterfalse(_is_main_guard, statements)))

@@ -17,13 +17,12 @@ from ..runtime.engine_settings import KERNEL_ENVIRONMENT
 from ..runtime.manifest import COPIED_FILES, Manifest
 from ..runtime.process.outside import signature
 from ..runtime.process.state import ENVIRONMENT
-from ..runtime.record import Record, instance_key, salted
+from ..runtime.record import ENTROPY, Record, instance_key, salted
 from ..runtime.snapshots import Snapshots
 from ..runtime.store import RunStore
 from ..runtime.undo import Undo
 from .attempts import option_of
 from .facts import MOST_FILES, Circumstances, Facts
-from .reach import ENTROPY
 from .report import RunReport
 
 NO_RESULT = "it has no earlier result"

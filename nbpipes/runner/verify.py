@@ -15,7 +15,7 @@ from ..analysis.folder import Folder
 from ..export.manifest import notebook_folder
 from ..model import Cell, Plan
 from ..runtime.executed import Secrets
-from ..runtime.record import UNSEEDED
+from ..runtime.record import ENTROPY
 from ..runtime.store import RunStore
 from .comparing import Outputs, as_lines, really_differs
 from .history import local_store
@@ -100,7 +100,7 @@ def _first_unseeded_cell(plan: Plan, report: RunReport) -> int | None:
     keys = {task.id: [each.id for each in task.items or (task,)] for task in report.tasks}
     for planned in plan.tasks:
         records = run.read_records(keys.get(planned.id, [])).values()
-        if any(record.unrepeatable == UNSEEDED for record, _ in records):
+        if any(record.unrepeatable == ENTROPY for record, _ in records):
             return planned.task.cell.number
     return None
 

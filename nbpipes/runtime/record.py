@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-UNSEEDED = "it draws unseeded random numbers"  # a reason for `Record.unrepeatable`
+ENTROPY = "it draws unseeded random numbers"  # a reason for `Record.unrepeatable`
 
 
 class Chunk(NamedTuple):

@@ -30,7 +30,7 @@ from .process.imports import imports
 from .process.left_behind import LeftBehind
 from .process.outside import Outside
 from .process.reimports import Reimports
-from .record import UNSEEDED, Record, digest_of, salted
+from .record import ENTROPY, Record, digest_of, salted
 from .store import RunStore
 from .surroundings import surroundings_of
 from .values.fingerprint import contents_of
@@ -287,7 +287,7 @@ class Session:
             "it uses the network": outside.used_network,
             "it reads the run's date or id": api.context.was_read,
             "it reads a secret": bool(api.revealed_secrets),
-            UNSEEDED: not all(generators.values()),
+            ENTROPY: not all(generators.values()),
         }
         record.unrepeatable = next((why for why, holds in reasons.items() if holds), None)
 

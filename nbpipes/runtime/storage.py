@@ -161,6 +161,12 @@ def _as_os_error() -> Iterator[None]:
         raise OSError(str(error) or type(error).__name__) from error
 
 
+def make_folder(file_system: Any, folder: str) -> None:
+    with suppress(OSError):
+        if "s3" not in file_system.protocol:  # there it would try to create the bucket
+            file_system.makedirs(folder, exist_ok=True)
+
+
 class RemoteStorage(Storage):
     remote = True
 
@@ -235,9 +241,7 @@ class RemoteStorage(Storage):
                 yield file
 
     def _make_parent(self, path: str) -> None:
-        with suppress(OSError):
-            if "s3" not in self._fs.protocol:  # there it would try to create the bucket
-                self._fs.makedirs(self._at(path).rpartition("/")[0], exist_ok=True)
+        make_folder(self._fs, self._at(path).rpartition("/")[0])
 
     @_as_os_error()
     def names(self, folder: str) -> list[str]:
